@@ -1,0 +1,10 @@
+workspace(name = "loden")
+
+local_repository(
+    name = "rules_cc",
+    path = "tools/build/rules_cc",
+)
+
+load("//tools/build:dependencies.bzl", "loden_dependencies")
+
+loden_dependencies()

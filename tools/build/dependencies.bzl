@@ -1,0 +1,61 @@
+"""Repositories for the libraries in the environment that tools/bazel makes."""
+
+_BUILD = """
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "{name}",
+    srcs = glob(["lib/*"], allow_empty = True),
+    hdrs = glob(["include/**"]),
+    defines = {defines},
+    includes = ["include"],
+    visibility = ["//visibility:public"],
+    deps = {deps},
+)
+"""
+
+def _prefix_library_impl(ctx):
+    prefix = ctx.getenv("LODEN_PREFIX")
+    if not prefix:
+        fail("LODEN_PREFIX is not set: run Bazel through tools/bazel")
+    for path in ctx.attr.headers:
+        ctx.symlink(prefix + "/include/" + path, "include/" + path.split("/")[-1])
+    for library in ctx.attr.libraries:
+        ctx.symlink(prefix + "/lib/" + library, "lib/" + library)
+    ctx.file("BUILD", _BUILD.format(name = ctx.name, defines = ctx.attr.defines, deps = ctx.attr.deps))
+
+_prefix_library = repository_rule(
+    implementation = _prefix_library_impl,
+    attrs = {
+        "defines": attr.string_list(),
+        "deps": attr.string_list(),
+        "headers": attr.string_list(doc = "Folders under the prefix's include/."),
+        "libraries": attr.string_list(doc = "Shared libraries, by soname."),
+    },
+)
+
+# glog and gflags are shared libraries because a second copy of either ends the process.
+_LIBRARIES = {
+    "benchmark": dict(headers = ["benchmark"], libraries = ["libbenchmark.so.1"]),
+    "eigen": dict(headers = ["eigen3/Eigen", "eigen3/unsupported"]),
+    "gflags": dict(headers = ["gflags"], libraries = ["libgflags.so.2.3"]),
+    "glog": dict(
+        headers = ["glog"],
+        libraries = ["libglog.so.2"],
+        defines = ["GLOG_USE_GLOG_EXPORT"],
+        deps = ["@gflags"],
+    ),
+    "gtest": dict(
+        headers = ["gmock", "gtest"],
+        libraries = ["libgmock.so.1.18.0", "libgtest.so.1.18.0"],
+    ),
+    "highway": dict(headers = ["hwy"], libraries = ["libhwy.so.1"], defines = ["HWY_SHARED_DEFINE"]),
+    "icu": dict(headers = ["unicode"], libraries = ["libicudata.so.78", "libicuuc.so.78"]),
+    "onednn": dict(headers = ["oneapi"], libraries = ["libdnnl.so.3"]),
+}
+
+def loden_dependencies():
+    """Declares each library that the workspace has not declared already."""
+    for name, attributes in _LIBRARIES.items():
+        if not native.existing_rule(name):
+            _prefix_library(name = name, **attributes)

@@ -1,0 +1,3 @@
+"""Loden has no Java."""
+
+JDK_BUILD_TEMPLATE = ""

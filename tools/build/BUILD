@@ -1,0 +1,7 @@
+load(":cuda.bzl", "cuda_architectures")
+
+cuda_architectures(
+    name = "cuda_archs",
+    build_setting_default = ["80"],
+    visibility = ["//visibility:public"],
+)

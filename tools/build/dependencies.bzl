@@ -1,5 +1,7 @@
 """Repositories for the libraries in the environment that tools/bazel makes."""
 
+load(":cuda_toolkit.bzl", "cuda_toolkit")
+
 _BUILD = """
 load("@rules_cc//cc:defs.bzl", "cc_library")
 
@@ -59,3 +61,5 @@ def loden_dependencies():
     for name, attributes in _LIBRARIES.items():
         if not native.existing_rule(name):
             _prefix_library(name = name, **attributes)
+    if not native.existing_rule("cuda"):
+        cuda_toolkit(name = "cuda")

@@ -1,0 +1,31 @@
+load("//tools/build:defs.bzl", "loden_library")
+
+_FOLDERS = [
+    "",
+    "cpu/",
+    "meta/",
+    "sim/",
+]
+
+loden_library(
+    name = "headers",
+    hdrs = glob([folder + "*.h" for folder in _FOLDERS]),
+    visibility = [
+        "//core:__subpackages__",
+        "//memory:__subpackages__",
+    ],
+)
+
+loden_library(
+    name = "core",
+    srcs = glob([folder + "*.cc" for folder in _FOLDERS]),
+    visibility = ["//:__pkg__"],
+    deps = [
+        ":headers",
+        "@eigen",
+        "@gflags",
+        "@glog",
+        "@highway",
+    ],
+    alwayslink = True,
+)

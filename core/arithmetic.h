@@ -1,0 +1,26 @@
+#pragma once
+
+#include <concepts>
+#include <type_traits>
+
+#include "loden/core/macros.h"
+
+namespace loden {
+
+// For a count that is not negative and a positive divisor. Never overflows.
+template <std::integral T>
+LODEN_HOST_DEVICE constexpr T CeilDiv(T count, std::type_identity_t<T> divisor) {
+  return count / divisor + (count % divisor != 0 ? 1 : 0);
+}
+
+// For a `multiple` that is a power of two.
+template <std::integral T>
+constexpr T RoundDown(T value, std::type_identity_t<T> multiple) {
+  return value & ~(multiple - 1);
+}
+template <std::integral T>
+constexpr T RoundUp(T value, std::type_identity_t<T> multiple) {
+  return RoundDown<T>(value + multiple - 1, multiple);
+}
+
+}  // namespace loden

@@ -39,6 +39,7 @@ def loden_kernel_library(
       **kwargs: For both builds: include_prefix, defines, tags, testonly, visibility and the like.
     """
     common = dict(srcs = srcs, hdrs = hdrs, alwayslink = True) | kwargs
+    twins = [_cuda_twin(dep) for dep in kernel_deps]
     cc_library(
         name = name,
         copts = ["-std=c++20"] + KERNEL_COPTS + copts,
@@ -50,7 +51,7 @@ def loden_kernel_library(
         name = name + "_cuda",
         copts = copts,
         nvcc_opts = nvcc_opts,
-        deps = [framework] + deps + cuda_deps + [_cuda_twin(dep) for dep in kernel_deps],
+        deps = [framework, Label("//core/cuda:headers")] + deps + cuda_deps + twins,
         **common
     )
 

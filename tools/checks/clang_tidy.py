@@ -88,7 +88,7 @@ def check(files: list[Path]) -> bool:
     database = CompileCommands()
     commands = _worth_running([command for command in database.commands if command.file in files])
     for file in sorted(set(files) - {command.file for command in commands}):
-        print(f"note: clang-tidy skips {file}, which no target builds by default")
+        print(f"note: clang-tidy skips {file}, which no target builds here by default")
 
     RESULTS.mkdir(exist_ok=True)
     seen: set[str] = set()

@@ -14,6 +14,12 @@ BAZEL = ROOT / "tools/bazel"
 # Manual targets need libraries that are installed only on demand.
 TARGETS = r'kind("cc_|_nvcc_objects", //...) except attr(tags, "\bmanual\b", //...)'
 
+AQUERY_FLAGS = [
+    "--output=jsonproto",
+    "--noinclude_artifacts",
+    "--skip_incompatible_explicit_targets",
+]
+
 
 @dataclass(frozen=True)
 class Command:
@@ -41,15 +47,16 @@ class CompileCommands:
     def _source_commands(self) -> list[Command]:
         targets = " ".join(output_of(BAZEL, "query", TARGETS).split())
         actions = f'mnemonic("CppCompile|CudaCompile", set({targets}))'
-        graph = output_of(BAZEL, "aquery", actions, "--output=jsonproto", "--noinclude_artifacts")
+        graph = output_of(BAZEL, "aquery", *AQUERY_FLAGS, actions)
+        cuda_flags = _cuda_flags(self.output_base / "external/cuda/include")
         commands = {}
         for action in json.loads(graph).get("actions", []):
             arguments = action["arguments"]
             file = Path(arguments[arguments.index("-c") + 1])
             cuda = action["mnemonic"] == "CudaCompile"
-            language = _cuda_flags(Path(arguments[0])) if cuda else ["-xc++"]
+            language = cuda_flags if cuda else ["-xc++"]
             flags = (*language, *self._toolchain, *self._preprocessor_flags(arguments))
-            if (ROOT / file).exists():  # Not generated.
+            if language and (ROOT / file).exists():  # Generated sources do not exist yet.
                 commands[file, cuda] = Command(file, flags, cuda)
         return [commands[key] for key in sorted(commands)]
 
@@ -98,13 +105,12 @@ def _toolchain_flags() -> list[str]:
     return ["-std=c++20", f"--sysroot={sysroot}", "-nostdinc++", *includes]
 
 
-def _cuda_flags(nvcc: Path) -> list[str]:
-    return [
-        "-xcuda",
-        "--cuda-host-only",
-        "--no-cuda-version-check",
-        f"--cuda-path={nvcc.parents[1]}",
-    ]
+def _cuda_flags(headers: Path) -> list[str]:
+    """Empty if Clang cannot parse CUDA with this toolkit: its own headers include cuRAND's."""
+    toolkit = (headers / "cuda.h").resolve().parents[1]
+    if not (toolkit / "include/curand_mtgp32_kernel.h").exists():
+        return []
+    return ["-xcuda", "--cuda-host-only", "--no-cuda-version-check", f"--cuda-path={toolkit}"]
 
 
 def main() -> None:

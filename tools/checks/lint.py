@@ -1,6 +1,7 @@
 """Checks the format and style of C++, Bazel, Python and shell files. Warnings are errors."""
 
 import argparse
+import signal
 import subprocess
 import sys
 from collections import defaultdict
@@ -70,6 +71,7 @@ def run(tools: dict[str, list[list[str]]], files: dict[str, list[Path]]) -> list
 
 
 def main() -> None:
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # End quietly under `| head`.
     parser = argparse.ArgumentParser(prog="tools/lint", description=__doc__)
     parser.add_argument("--fix", action="store_true", help="format the files first")
     parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help="default: all files")

@@ -44,6 +44,8 @@ struct BackendTraits {
   // Its device addresses are the process's own, so AddressSanitizer can watch them.
   bool memory_is_on_host = false;
   bool survives_fork = false;
+  // False if its memory is only pretence, and not worth caching or uploading to.
+  bool holds_data = true;
 };
 
 // Every method is thread-safe, and throws Error if the device fails. A back end is made at the

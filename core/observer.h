@@ -31,10 +31,13 @@ class Observer {
                         std::span<const MemoryAccess> accesses) = 0;
   // The host is about to touch memory that a stream has used.
   virtual void OnHostAccess(const MemoryAccess& access) = 0;
-  // An allocator hands out part of a larger block, for the host (null) or for a stream.
-  virtual void OnAcquire(const void* data, size_t bytes, const NativeStream* stream) = 0;
+  // An allocator hands out part of a larger block, for the host or for a stream.
+  virtual void OnAcquire(const void* data, size_t bytes, bool for_host) = 0;
   // It takes the part back, or holds it spare. Work queued earlier may still be using it.
   virtual void OnRelease(const void* data, size_t bytes) = 0;
 };
+
+// Calls OnHostAccess for every back end in use that has an observer.
+void ObserveHostAccess(const MemoryAccess& access);
 
 }  // namespace loden

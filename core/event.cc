@@ -1,0 +1,29 @@
+#include "loden/core/event.h"
+
+#include "loden/core/stream_state.h"
+
+namespace loden {
+
+Event Event::After(StreamId stream) {
+  if (stream == StreamId::kHost) return {};
+  const auto state = internal::StreamState::Find(stream);
+  return state == nullptr ? Event() : state->Record();
+}
+
+StreamId Event::stream() const { return state_ == nullptr ? StreamId::kHost : state_->stream; }
+
+bool Event::IsDone() const {
+  return state_ == nullptr || state_->place.backend().IsDone(state_->native);
+}
+
+void Event::Drain() const {
+  if (state_ != nullptr) state_->place.backend().Synchronize(state_->native);
+}
+
+void Event::Synchronize() const {
+  if (state_ == nullptr) return;
+  Drain();
+  for (const auto& slot : state_->failure_slots) slot->ThrowIfFailed();
+}
+
+}  // namespace loden

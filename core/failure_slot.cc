@@ -1,0 +1,69 @@
+#include "loden/core/failure_slot.h"
+
+#include <new>
+#include <utility>
+
+#include "loden/core/backend.h"
+#include "loden/core/error.h"
+#include "loden/core/handle_pool.h"
+
+namespace loden {
+namespace {
+
+Error BadIndex(int64_t index, int64_t limit) {
+  return {ErrorCode::kOutOfRange, StrCat("index ", index, " is out of range for ", limit, " rows")};
+}
+
+}  // namespace
+
+void ThrowBadIndex(int64_t index, int64_t limit) { throw BadIndex(index, limit); }
+
+namespace internal {
+
+// Pooled, because freeing pinned memory can stall a whole device.
+FailureSlot::~FailureSlot() {
+  if (index_fault_ != nullptr) HandlePool<IndexFault*>::Put(place_, index_fault_);
+}
+
+void FailureSlot::Set(std::exception_ptr failure) {
+  const std::lock_guard lock(mutex_);
+  if (!failure_) failure_ = std::move(failure);
+}
+
+IndexFault* FailureSlot::index_fault() {
+  if (IndexFault* fault = index_fault_) return fault;
+  const std::lock_guard lock(mutex_);
+  if (index_fault_ == nullptr) {
+    void* memory = HandlePool<IndexFault*>::Take(place_).value_or(nullptr);
+    if (memory == nullptr) {
+      memory = place_.backend().Allocate(place_.device(), MemoryKind::kPinned, sizeof(IndexFault));
+    }
+    if (memory == nullptr) throw OutOfMemory(StrCat("out of pinned memory for ", place_));
+    index_fault_ = new (memory) IndexFault;
+  }
+  return index_fault_;
+}
+
+bool FailureSlot::HasIndexFault() const {
+  IndexFault* fault = index_fault_;
+  return fault != nullptr && std::atomic_ref(fault->state).load() == IndexFault::kReady;
+}
+
+bool FailureSlot::HasFailure() const {
+  const std::lock_guard lock(mutex_);
+  return failure_ || HasIndexFault();
+}
+
+void FailureSlot::ThrowIfFailed() {
+  const std::lock_guard lock(mutex_);
+  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+  if (!HasIndexFault()) return;
+  IndexFault& fault = *index_fault_;
+  Error error = BadIndex(fault.index, fault.limit);
+  error.SetOperatorName(fault.name);
+  std::atomic_ref(fault.state).store(IndexFault::kEmpty);
+  throw Error(std::move(error));
+}
+
+}  // namespace internal
+}  // namespace loden

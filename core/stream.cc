@@ -1,0 +1,69 @@
+#include "loden/core/stream.h"
+
+#include <utility>
+
+#include "loden/core/error.h"
+#include "loden/core/per_place.h"
+#include "loden/core/stream_state.h"
+
+namespace loden {
+
+using internal::StreamState;
+
+Stream::Stream(std::shared_ptr<StreamState> state)
+    : state_(std::move(state)), id_(state_->id()), place_(state_->place()) {}
+
+const Stream& Stream::Default(Place place) {
+  static auto* streams = new PerPlace<Stream>;
+  return streams->Get(place, [&] { return Create(place); });
+}
+
+Stream Stream::Create(Place place) {
+  return place.is_cpu() ? Stream() : Stream(StreamState::Open(place, std::nullopt));
+}
+
+Stream Stream::Adopt(Place place, void* native_handle) {
+  LODEN_REQUIRE(!place.is_cpu(), kInvalidArgument, "the CPU has no streams to adopt");
+  return Stream(StreamState::Open(place, NativeStream{place.device(), native_handle}));
+}
+
+const NativeStream& Stream::native() const {
+  static constexpr NativeStream kHost;
+  return is_host() ? kHost : state_->native();
+}
+
+Event Stream::Record() const { return is_host() ? Event() : state_->Record(); }
+
+void Stream::Wait(const Event& event) const {
+  if (event.stream() == id_) return;
+  if (is_host()) return event.Synchronize();
+  state_->Wait(event);
+}
+
+void Stream::Synchronize() const {
+  if (is_host()) return;
+  place_.backend().Synchronize(native());
+  ThrowIfFailed();
+}
+
+void Stream::ThrowIfFailed() const {
+  if (is_host()) return;
+  for (const auto& slot : state_->failure_slots()) slot->ThrowIfFailed();
+}
+
+void Stream::Enqueue(std::function<void()> task) const {
+  if (is_host()) return task();
+  place_.backend().Enqueue(native(), [task = std::move(task), slot = state_->own_failure_slot()] {
+    try {
+      task();
+    } catch (...) {
+      slot->Set(std::current_exception());
+    }
+  });
+}
+
+IndexFault* Stream::index_fault() const {
+  return is_host() ? nullptr : state_->own_failure_slot()->index_fault();
+}
+
+}  // namespace loden

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "loden/core/backend.h"
+#include "loden/core/event.h"
+#include "loden/core/failure_slot.h"
+
+namespace loden::internal {
+
+struct EventState {
+  EventState(Place event_place, StreamId event_stream, FailureSlots slots);
+  ~EventState();
+  EventState(const EventState&) = delete;
+  EventState& operator=(const EventState&) = delete;
+
+  Place place;
+  StreamId stream;
+  FailureSlots failure_slots;
+  NativeEvent native;
+};
+
+// What lies behind a device's Stream. Allocations remember streams by id and may outlive them, so
+// a released stream stays findable, as its last event, until its work is done. Thread-safe.
+class StreamState {
+ public:
+  // Dropping the last copy of the result releases the stream.
+  static std::shared_ptr<StreamState> Open(Place place, std::optional<NativeStream> adopted);
+  // Null if the stream is gone and all its work is done.
+  static std::shared_ptr<StreamState> Find(StreamId id);
+
+  StreamState(Place place, NativeStream native, bool adopted);
+
+  StreamId id() const { return id_; }
+  Place place() const { return place_; }
+  const NativeStream& native() const { return native_; }
+  const std::shared_ptr<FailureSlot>& own_failure_slot() const { return own_failure_slot_; }
+  FailureSlots failure_slots() const;
+
+  Event Record();
+  void Wait(const Event& event);
+
+ private:
+  class Table;
+
+  Event RecordLocked();
+  void Release() noexcept;
+  // Recycles a released stream if nothing more can be asked of it.
+  bool TryFinish();
+
+  const StreamId id_;
+  const Place place_;
+  const NativeStream native_;
+  const bool adopted_;
+  const std::shared_ptr<FailureSlot> own_failure_slot_;
+
+  mutable std::mutex mutex_;
+  FailureSlots failure_slots_;
+  std::optional<Event> last_event_;  // Set on release.
+};
+
+}  // namespace loden::internal

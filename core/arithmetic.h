@@ -1,6 +1,8 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
+#include <cstdint>
 #include <type_traits>
 
 #include "loden/core/macros.h"
@@ -21,6 +23,16 @@ constexpr T RoundDown(T value, std::type_identity_t<T> multiple) {
 template <std::integral T>
 constexpr T RoundUp(T value, std::type_identity_t<T> multiple) {
   return RoundDown<T>(value + multiple - 1, multiple);
+}
+
+// The first address at or after `data` that is a multiple of `alignment`.
+inline std::byte* AlignUp(void* data, size_t alignment) {
+  return static_cast<std::byte*>(data) + (-reinterpret_cast<uintptr_t>(data) & (alignment - 1));
+}
+
+// How much larger a block that is aligned to `natural` must be for AlignUp to fit in it.
+constexpr size_t AlignmentSlack(size_t alignment, size_t natural) {
+  return alignment > natural ? alignment - natural : 0;
 }
 
 }  // namespace loden

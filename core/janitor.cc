@@ -1,5 +1,7 @@
 #include "loden/core/janitor.h"
 
+#include <glog/logging.h>
+
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
@@ -18,6 +20,17 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 using Task = std::function<void()>;
+
+struct Fenced {
+  // Waiting for a fence that is known to be passed tells a checker why the task is safe.
+  void Run() const {
+    fence.Drain();
+    task();
+  }
+
+  Fence fence;
+  Task task;
+};
 
 // It polls: a blocking wait for one fence would hold up the others, and a stream's callbacks are
 // skipped once its device has failed.
@@ -39,21 +52,13 @@ class Janitor {
   void FinishFenced() {
     // Not for ever: a running task may be waiting for a lock that this thread's caller holds.
     const std::unique_lock running(running_, kPatience);
-    for (Fenced& item : TakeFenced()) {
-      item.fence.Drain();
-      item.task();
-    }
+    for (const Fenced& item : TakeFenced()) item.Run();
   }
 
  private:
   static constexpr Clock::duration kFirstPoll = std::chrono::microseconds(100);
   static constexpr Clock::duration kLastPoll = std::chrono::milliseconds(20);
   static constexpr Clock::duration kPatience = std::chrono::seconds(1);
-
-  struct Fenced {
-    Fence fence;
-    Task task;
-  };
 
   // Keeps tasks from running among the program's static destructors.
   static void StopAtExit() {
@@ -99,10 +104,11 @@ class Janitor {
     items.remove_if([](const Fenced& item) {
       try {
         if (!item.fence.IsDone()) return false;
-      } catch (const Error&) {
-        return true;  // The device is lost, and nobody can tell when the task would be safe.
+        item.Run();
+      } catch (const Error& error) {
+        // The device is lost, and nobody can tell when the task would be safe.
+        VLOG(1) << "dropping a clean-up: " << error.what();
       }
-      item.task();
       return true;
     });
     const std::lock_guard lock(mutex_);
@@ -129,8 +135,8 @@ class Janitor {
 }  // namespace
 
 void RunAfter(Fence fence, std::function<void()> task) {
-  if (fence.IsDone()) return task();
-  PerProcess<Janitor>().Add(std::move(fence), std::move(task));
+  if (!fence.IsDone()) return PerProcess<Janitor>().Add(std::move(fence), std::move(task));
+  Fenced{std::move(fence), std::move(task)}.Run();
 }
 
 void RunAfter(std::chrono::milliseconds delay, std::function<void()> task) {

@@ -14,8 +14,8 @@ Stream::Stream(std::shared_ptr<StreamState> state)
     : state_(std::move(state)), id_(state_->id()), place_(state_->place()) {}
 
 const Stream& Stream::Default(Place place) {
-  static auto* streams = new PerPlace<Stream>;
-  return streams->Get(place, [&] { return Create(place); });
+  static constinit PerPlace<Stream> streams;
+  return streams.Get(place, [&] { return Create(place); });
 }
 
 Stream Stream::Create(Place place) {
@@ -38,6 +38,12 @@ void Stream::Wait(const Event& event) const {
   if (event.stream() == id_) return;
   if (is_host()) return event.Synchronize();
   state_->Wait(event);
+  state_->InheritFailures(event);
+}
+
+void Stream::WaitForReuse(const Event& event) const {
+  if (event.stream() == id_) return;
+  is_host() ? event.Drain() : state_->Wait(event);
 }
 
 void Stream::Synchronize() const {

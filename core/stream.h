@@ -39,6 +39,8 @@ class Stream {
   // Makes later work wait for the event. That blocks the host only if this is the host's stream or
   // the event is another back end's.
   void Wait(const Event& event) const;
+  // The same, for reusing memory rather than results: it takes on no failure from before the event.
+  void WaitForReuse(const Event& event) const;
   // Blocks until the work queued so far is done, and throws its failure if it has one.
   void Synchronize() const;
   // Throws a failure that has happened already. For those who synchronise the native stream.

@@ -117,7 +117,7 @@ Event StreamState::RecordLocked() {
   return event;
 }
 
-void StreamState::Wait(const Event& event) {
+void StreamState::Wait(const Event& event) const {
   const EventState* other = event.state_.get();
   if (other == nullptr) return;
   if (other->place.backend_index() == place_.backend_index()) {
@@ -125,6 +125,11 @@ void StreamState::Wait(const Event& event) {
   } else {
     event.Drain();
   }
+}
+
+void StreamState::InheritFailures(const Event& event) {
+  const EventState* other = event.state_.get();
+  if (other == nullptr) return;
   const std::lock_guard lock(mutex_);
   failure_slots_.insert(failure_slots_.end(), other->failure_slots.begin(), other->failure_slots.end());
   std::erase_if(failure_slots_, [](const auto& slot) { return slot->closed(); });

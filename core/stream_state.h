@@ -40,7 +40,8 @@ class StreamState {
   FailureSlots failure_slots() const;
 
   Event Record();
-  void Wait(const Event& event);
+  void Wait(const Event& event) const;
+  void InheritFailures(const Event& event);
 
  private:
   class Table;

@@ -18,9 +18,8 @@ constexpr size_t kPage = 4096;
 std::byte* Map(size_t bytes, int protection) {
   void* mapped = mmap(nullptr, bytes + kHugePage, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapped == MAP_FAILED) return nullptr;
-  const auto address = reinterpret_cast<uintptr_t>(mapped);
-  const size_t head = RoundUp(address, kHugePage) - address;
-  std::byte* data = static_cast<std::byte*>(mapped) + head;
+  std::byte* data = AlignUp(mapped, kHugePage);
+  const size_t head = data - static_cast<std::byte*>(mapped);
   if (head > 0) munmap(mapped, head);
   munmap(data + bytes, kHugePage - head);
   return data;

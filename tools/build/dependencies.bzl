@@ -53,6 +53,7 @@ _LIBRARIES = {
     ),
     "highway": dict(headers = ["hwy"], libraries = ["libhwy.so.1"], defines = ["HWY_SHARED_DEFINE"]),
     "icu": dict(headers = ["unicode"], libraries = ["libicudata.so.78", "libicuuc.so.78"]),
+    "nlohmann_json": dict(headers = ["nlohmann"]),
     "onednn": dict(headers = ["oneapi"], libraries = ["libdnnl.so.3"]),
 }
 

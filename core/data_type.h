@@ -77,7 +77,8 @@ LODEN_HOST_DEVICE constexpr auto VisitDataType(DataType dtype, const Visitor& vi
 
 // Bytes an element.
 LODEN_HOST_DEVICE constexpr int64_t SizeOf(DataType dtype) {
-  return VisitDataType(dtype, [](auto tag) -> int64_t { return sizeof(typename decltype(tag)::Type); });
+  return VisitDataType(dtype,
+                       [](auto tag) -> int64_t { return sizeof(typename decltype(tag)::Type); });
 }
 
 constexpr bool IsFloatingPoint(DataType dtype) { return dtype >= DataType::kFloat16; }

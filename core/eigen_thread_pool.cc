@@ -54,7 +54,8 @@ class Crew {
 
   void Watch(uint64_t seen) const {
     const auto until = std::chrono::steady_clock::now() + kWatch;
-    while (posts_.load(std::memory_order_relaxed) == seen && std::chrono::steady_clock::now() < until) {
+    while (posts_.load(std::memory_order_relaxed) == seen &&
+           std::chrono::steady_clock::now() < until) {
       CpuRelax();
     }
   }
@@ -96,7 +97,8 @@ class EigenThreadPool final : public ThreadPool {
 
   // A parent's threads do not exist here, and cannot be joined.
   void AbandonInheritedCrew() {
-    if (std::exchange(generation_, ForkGeneration()) != ForkGeneration()) abandoned_ = crew_.release();
+    if (std::exchange(generation_, ForkGeneration()) != ForkGeneration())
+      abandoned_ = crew_.release();
   }
 
   const int size_;
@@ -110,8 +112,8 @@ class EigenThreadPool final : public ThreadPool {
 
 std::shared_ptr<ThreadPool> MakeThreadPool(int size) {
   constexpr int kMaxSize = 1024;
-  LODEN_REQUIRE(size >= 1 && size <= kMaxSize, kInvalidArgument, "a thread pool has 1 to ", kMaxSize,
-                " threads, not ", size);
+  LODEN_REQUIRE(size >= 1 && size <= kMaxSize, kInvalidArgument, "a thread pool has 1 to ",
+                kMaxSize, " threads, not ", size);
   return std::make_shared<EigenThreadPool>(size);
 }
 

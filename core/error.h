@@ -74,5 +74,7 @@ template <typename... Parts>
 
 // Throws an Error unless `condition` holds. The message's parts are evaluated only then.
 //   LODEN_REQUIRE(axis < rank, kOutOfRange, "axis ", axis, " of a tensor of rank ", rank);
-#define LODEN_REQUIRE(condition, code, ...) \
-  (__builtin_expect(static_cast<bool>(condition), 1) ? void() : ::loden::Throw(::loden::ErrorCode::code, __VA_ARGS__))
+#define LODEN_REQUIRE(condition, code, ...)          \
+  (__builtin_expect(static_cast<bool>(condition), 1) \
+       ? void()                                      \
+       : ::loden::Throw(::loden::ErrorCode::code, __VA_ARGS__))

@@ -40,7 +40,8 @@ class FailureSlot {
   std::atomic<bool> closed_ = false;
 };
 
-// The slots of a stream and of the streams that it has waited for, whose failures spoil its results.
+// The slots of a stream and of the streams that it has waited for, whose failures spoil its
+// results.
 using FailureSlots = std::vector<std::shared_ptr<FailureSlot>>;
 
 }  // namespace loden::internal

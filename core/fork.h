@@ -21,7 +21,8 @@ T& PerProcess() {
   };
   static constinit std::atomic<Instance*> current = nullptr;
   Instance* seen = current.load(std::memory_order_acquire);
-  if (seen != nullptr && seen->generation == ForkGeneration()) [[likely]] return seen->value;
+  if (seen != nullptr && seen->generation == ForkGeneration()) [[likely]]
+    return seen->value;
   auto* fresh = new Instance;
   fresh->abandoned = seen;
   if (current.compare_exchange_strong(seen, fresh)) return fresh->value;
@@ -40,7 +41,8 @@ class ForkSafeMutex {
 
   bool try_lock() { return !held_.exchange(true, std::memory_order_acquire); }
   void lock() {
-    if (!try_lock()) [[unlikely]] LockContended();
+    if (!try_lock()) [[unlikely]]
+      LockContended();
   }
   void unlock() { held_.store(false, std::memory_order_release); }
 

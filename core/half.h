@@ -24,7 +24,9 @@ struct BFloat16 {
   // NOLINTNEXTLINE(google-explicit-constructor): widening loses nothing.
   LODEN_HOST_DEVICE operator float() const { return Decode(bits); }
 
-  LODEN_HOST_DEVICE static float Decode(uint16_t code) { return BitCast<float>(uint32_t{code} << 16); }
+  LODEN_HOST_DEVICE static float Decode(uint16_t code) {
+    return BitCast<float>(uint32_t{code} << 16);
+  }
 
   LODEN_HOST_DEVICE static uint16_t Encode(float value) {
     const auto wide = BitCast<uint32_t>(value);

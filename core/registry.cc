@@ -48,8 +48,8 @@ const void* UntypedRegistry::Find(std::string_view key) const {
 std::vector<std::string> UntypedRegistry::Keys(std::string_view prefix) const {
   const std::lock_guard lock(mutex_);
   std::vector<std::string> keys;
-  for (auto it = entries_.lower_bound(prefix); it != entries_.end() && it->first.starts_with(prefix);
-       ++it) {
+  for (auto it = entries_.lower_bound(prefix);
+       it != entries_.end() && it->first.starts_with(prefix); ++it) {
     if (Winner(it->second) != nullptr) keys.push_back(it->first);
   }
   return keys;

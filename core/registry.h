@@ -78,7 +78,9 @@ class Registry {
   const T* Find(std::string_view key) const { return static_cast<const T*>(entries_.Find(key)); }
 
   // Sorted.
-  std::vector<std::string> Keys(std::string_view prefix = {}) const { return entries_.Keys(prefix); }
+  std::vector<std::string> Keys(std::string_view prefix = {}) const {
+    return entries_.Keys(prefix);
+  }
 
  private:
   internal::UntypedRegistry entries_;

@@ -42,8 +42,8 @@ Shape BroadcastShapes(const Shape& a, const Shape& b) {
   int axis = std::abs(a.rank() - b.rank());
   for (const int64_t extent : a_is_longer ? b : a) {
     if (extents[axis] == 1) extents[axis] = extent;
-    LODEN_REQUIRE(extent == 1 || extent == extents[axis], kInvalidArgument, "shapes ", a, " and ", b,
-                  " do not broadcast");
+    LODEN_REQUIRE(extent == 1 || extent == extents[axis], kInvalidArgument, "shapes ", a, " and ",
+                  b, " do not broadcast");
     ++axis;
   }
   return extents;

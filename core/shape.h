@@ -58,7 +58,8 @@ class Dims {
 
  private:
   static void CheckRank(size_t rank) {
-    LODEN_REQUIRE(rank <= kMaxRank, kOutOfRange, "rank ", rank, " is above the limit of ", kMaxRank);
+    LODEN_REQUIRE(rank <= kMaxRank, kOutOfRange, "rank ", rank, " is above the limit of ",
+                  kMaxRank);
   }
 
   int64_t values_[kMaxRank] = {};
@@ -91,12 +92,14 @@ class Shape {
 
   // Checks an axis, and counts a negative one from the end.
   int Axis(int64_t axis) const {
-    if (axis < -rank() || axis >= rank()) [[unlikely]] ThrowBadAxis(axis);
+    if (axis < -rank() || axis >= rank()) [[unlikely]]
+      ThrowBadAxis(axis);
     return static_cast<int>(axis < 0 ? axis + rank() : axis);
   }
 
   void SetExtent(int axis, int64_t extent) {
-    if (extent < 0 || extent > dims_[axis]) [[unlikely]] return Grow(axis, extent);
+    if (extent < 0 || extent > dims_[axis]) [[unlikely]]
+      return Grow(axis, extent);
     dims_[axis] = extent;
     numel_ = Product(0, rank());
   }
@@ -110,7 +113,8 @@ class Shape {
     int64_t bound = 1;
     int64_t numel = 1;
     for (const int64_t extent : dims_) {
-      if (extent < 0 || __builtin_mul_overflow(bound, extent > 0 ? extent : 1, &bound)) [[unlikely]] {
+      if (extent < 0 || __builtin_mul_overflow(bound, extent > 0 ? extent : 1, &bound))
+          [[unlikely]] {
         ThrowBadExtents();
       }
       numel *= extent;

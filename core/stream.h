@@ -12,7 +12,8 @@ namespace loden {
 struct NativeStream;
 
 // A queue of work for one device, which runs in order while the host goes on. Copies of a Stream
-// are the same queue. Thread-safe. Dropping the last copy neither waits for its work nor cancels it.
+// are the same queue. Thread-safe. Dropping the last copy neither waits for its work nor cancels
+// it.
 //
 // The CPU has one stream, the host's, whose work runs at once on the calling thread.
 //

@@ -95,8 +95,9 @@ std::shared_ptr<StreamState> StreamState::Open(Place place, std::optional<Native
 }
 
 std::shared_ptr<StreamState> StreamState::Find(StreamId id) {
-  LODEN_REQUIRE(!IsInherited(id), kDevice,
-                "this memory was in use by a device before fork(), so the child cannot wait for it");
+  LODEN_REQUIRE(
+      !IsInherited(id), kDevice,
+      "this memory was in use by a device before fork(), so the child cannot wait for it");
   return PerProcess<Table>().Find(id);
 }
 
@@ -131,7 +132,8 @@ void StreamState::InheritFailures(const Event& event) {
   const EventState* other = event.state_.get();
   if (other == nullptr) return;
   const std::lock_guard lock(mutex_);
-  failure_slots_.insert(failure_slots_.end(), other->failure_slots.begin(), other->failure_slots.end());
+  failure_slots_.insert(failure_slots_.end(), other->failure_slots.begin(),
+                        other->failure_slots.end());
   std::erase_if(failure_slots_, [](const auto& slot) { return slot->closed(); });
   std::ranges::sort(failure_slots_);
   failure_slots_.erase(std::ranges::unique(failure_slots_).begin(), failure_slots_.end());
@@ -154,7 +156,8 @@ void StreamState::Release() noexcept {
 
 bool StreamState::TryFinish() {
   const Event last = Record();
-  if (!last.IsDone() || std::ranges::any_of(failure_slots(), &FailureSlot::HasFailure)) return false;
+  if (!last.IsDone() || std::ranges::any_of(failure_slots(), &FailureSlot::HasFailure))
+    return false;
   last.Drain();  // Returns at once. It tells a checker why nobody waits for this stream again.
   own_failure_slot_->Close();
   if (!adopted_) HandlePool<NativeStream>::Put(place_, native_);

@@ -21,7 +21,8 @@ void AccessLog::WaitForWriter(const Stream& stream, Access access) const {
   // Once the host has read, the write is over; only the writer's own reads may remain.
   if (HasReader(StreamId::kHost) && access == Access::kRead) return;
   if (writer_ != kEvent) return stream.Wait(Event::After(writer_));
-  if (!HasReader(StreamId::kHost) && !HasReader(stream.id())) stream.Wait(FindReader(kEvent)->event);
+  if (!HasReader(StreamId::kHost) && !HasReader(stream.id()))
+    stream.Wait(FindReader(kEvent)->event);
 }
 
 void AccessLog::EndWriteAt(Event event) {

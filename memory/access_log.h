@@ -41,7 +41,8 @@ class AccessLog {
 
   // The one stream that may still be using the block, kHost if none may, or nothing if several.
   std::optional<StreamId> SoleUser() const {
-    if (readers() == nullptr && writer_ < kEvent) [[likely]] return writer_;
+    if (readers() == nullptr && writer_ < kEvent) [[likely]]
+      return writer_;
     return FindSoleUser();
   }
   // All those streams.

@@ -53,7 +53,8 @@ void Allocation::Order(const Stream& stream, Access access) const {
 
 std::shared_ptr<Allocation> WrapMemory(void* data, size_t size, MemorySpace space,
                                        const Stream& producer, std::function<void()> deleter) {
-  LODEN_REQUIRE(data != nullptr || size == 0, kInvalidArgument, "a null pointer to ", size, " bytes");
+  LODEN_REQUIRE(data != nullptr || size == 0, kInvalidArgument, "a null pointer to ", size,
+                " bytes");
   if (space.place().is_cpu() && producer.is_host()) ObserveHostAccess({data, size, Access::kRead});
   return MakeOwning(data, size, space, producer.id(), Foreign{std::move(deleter)});
 }
@@ -61,8 +62,9 @@ std::shared_ptr<Allocation> WrapMemory(void* data, size_t size, MemorySpace spac
 std::shared_ptr<Allocation> Rewrap(std::shared_ptr<Allocation> inner, size_t offset, size_t size,
                                    std::function<void(std::shared_ptr<Allocation>)> on_release) {
   Allocation& whole = *inner;
-  auto outer = MakeOwning(static_cast<std::byte*>(whole.UnorderedData()) + offset, size, whole.space(),
-                          StreamId::kHost, Wrapped{std::move(inner), std::move(on_release)});
+  auto outer =
+      MakeOwning(static_cast<std::byte*>(whole.UnorderedData()) + offset, size, whole.space(),
+                 StreamId::kHost, Wrapped{std::move(inner), std::move(on_release)});
   outer->log().swap(whole.log());
   return outer;
 }

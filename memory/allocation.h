@@ -44,11 +44,13 @@ class Allocation {
   // The address, for work that is queued on `stream` next. For the host's stream these block until
   // the bytes are safe to touch, and throw if they are on a device or their producer failed.
   const void* Read(const Stream& stream) const {
-    if (!log_.Covers(stream.id(), Access::kRead)) [[unlikely]] Order(stream, Access::kRead);
+    if (!log_.Covers(stream.id(), Access::kRead)) [[unlikely]]
+      Order(stream, Access::kRead);
     return data_;
   }
   void* Write(const Stream& stream) {
-    if (!log_.Covers(stream.id(), Access::kWrite)) [[unlikely]] Order(stream, Access::kWrite);
+    if (!log_.Covers(stream.id(), Access::kWrite)) [[unlikely]]
+      Order(stream, Access::kWrite);
     version_.store(version() + 1, std::memory_order_relaxed);
     return data_;
   }

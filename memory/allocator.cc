@@ -23,10 +23,11 @@ void Allocator::ThrowBadRequest(size_t bytes, size_t alignment) {
 
 void Allocator::ThrowOutOfMemory(size_t bytes, std::string_view detail) const {
   const AllocatorStats stats = Stats();
-  const size_t cached = stats.reserved_bytes - std::min(stats.reserved_bytes, stats.allocated_bytes);
-  throw OutOfMemory(StrCat("out of memory on ", space_, ": asked for ", FormatBytes(bytes), " with ",
-                           FormatBytes(stats.allocated_bytes), " in use and ", FormatBytes(cached),
-                           " cached", detail.empty() ? "" : "; ", detail));
+  const size_t cached =
+      stats.reserved_bytes - std::min(stats.reserved_bytes, stats.allocated_bytes);
+  throw OutOfMemory(StrCat("out of memory on ", space_, ": asked for ", FormatBytes(bytes),
+                           " with ", FormatBytes(stats.allocated_bytes), " in use and ",
+                           FormatBytes(cached), " cached", detail.empty() ? "" : "; ", detail));
 }
 
 AllocatorWrapper::AllocatorWrapper(std::shared_ptr<Allocator> upstream)

@@ -14,8 +14,9 @@ namespace {
 constexpr size_t kStagingBytes = size_t{32} << 20;
 
 void CheckRange(const Allocation& allocation, size_t offset, size_t bytes) {
-  LODEN_REQUIRE(offset <= allocation.size() && bytes <= allocation.size() - offset, kOutOfRange, bytes,
-                " bytes at offset ", offset, " do not fit in an allocation of ", allocation.size());
+  LODEN_REQUIRE(offset <= allocation.size() && bytes <= allocation.size() - offset, kOutOfRange,
+                bytes, " bytes at offset ", offset, " do not fit in an allocation of ",
+                allocation.size());
 }
 
 bool SameBackend(Place a, Place b) { return a.backend_index() == b.backend_index(); }
@@ -71,9 +72,10 @@ void CopyBytes(const Stream& stream, Allocation& to, size_t to_offset, const All
   CheckRange(to, to_offset, bytes);
   CheckRange(from, from_offset, bytes);
   if (bytes == 0) return;
-  LODEN_REQUIRE(&to != &from || to_offset + bytes <= from_offset || from_offset + bytes <= to_offset,
-                kInvalidArgument, "the ranges of a copy overlap: ", bytes, " bytes at offsets ",
-                from_offset, " and ", to_offset);
+  LODEN_REQUIRE(
+      &to != &from || to_offset + bytes <= from_offset || from_offset + bytes <= to_offset,
+      kInvalidArgument, "the ranges of a copy overlap: ", bytes, " bytes at offsets ", from_offset,
+      " and ", to_offset);
   const Place device = to.place().is_cpu() ? from.place() : to.place();
   if (device.is_cpu()) {
     const std::byte* source = ReadAt(Stream(), from, from_offset);
@@ -81,7 +83,8 @@ void CopyBytes(const Stream& stream, Allocation& to, size_t to_offset, const All
     return;
   }
   const auto queue = SameBackend(from.space().owner(), device) ? QueueCopy : QueueStaged;
-  RunFor(device, stream, to, [&](const Stream& on) { queue(on, to, to_offset, from, from_offset, bytes); });
+  RunFor(device, stream, to,
+         [&](const Stream& on) { queue(on, to, to_offset, from, from_offset, bytes); });
 }
 
 void FillBytes(const Stream& stream, Allocation& to, size_t offset, size_t bytes, uint8_t value) {

@@ -29,7 +29,7 @@ class ElementReference {
 
 #define LODEN_COMPOUND_ASSIGNMENT(op)          \
   template <typename U>                        \
-  T operator op(const U & operand)&& {         \
+  T operator op(const U& operand) && {         \
     return Store((value_ op operand, value_)); \
   }
   LODEN_COMPOUND_ASSIGNMENT(+=)

@@ -45,7 +45,10 @@ class HandleCache::Depot {
 // Returns whether this thread may keep handles.
 bool HandleCache::Start() {
   struct Cleanup {
-    ~Cleanup() { Delete(std::exchange(local_, {.first = nullptr, .room = 0, .started = true, .ended = true}).first); }
+    ~Cleanup() {
+      Delete(std::exchange(local_, {.first = nullptr, .room = 0, .started = true, .ended = true})
+                 .first);
+    }
   };
   if (!std::exchange(local_.started, true)) {
     local_.ended = HasAddressSanitizer();  // Which finds more when objects are really freed.

@@ -16,14 +16,16 @@ class HandleCache {
 
   static void* Take() {
     Handle* handle = local_.first;
-    if (handle == nullptr) [[unlikely]] return Refill();
+    if (handle == nullptr) [[unlikely]]
+      return Refill();
     local_.first = handle->next;
     ++local_.room;
     return handle;
   }
 
   static void Put(void* memory) noexcept {
-    if (local_.room == 0) [[unlikely]] return Overflow(memory);
+    if (local_.room == 0) [[unlikely]]
+      return Overflow(memory);
     local_.first = new (memory) Handle{local_.first};
     --local_.room;
   }

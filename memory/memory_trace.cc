@@ -64,9 +64,14 @@ class MemoryTrace::File {
     const AllocatorStats stats = source.Stats();
     const std::string space = StrCat(source.space());
     const double now = Now();
-    Write({{"name", name}, {"ph", "i"}, {"ts", now},
-           {"args", {{"id", id}, {"bytes", bytes}, {"space", space}, {"scope", MemoryScope::Path()}}}});
-    Write({{"name", space}, {"ph", "C"}, {"ts", now},
+    Write({{"name", name},
+           {"ph", "i"},
+           {"ts", now},
+           {"args",
+            {{"id", id}, {"bytes", bytes}, {"space", space}, {"scope", MemoryScope::Path()}}}});
+    Write({{"name", space},
+           {"ph", "C"},
+           {"ts", now},
            {"args", {{"allocated", stats.allocated_bytes}, {"reserved", stats.reserved_bytes}}}});
   }
 

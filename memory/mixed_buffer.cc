@@ -113,7 +113,8 @@ std::byte* MixedBuffer::Splice(size_t offset, size_t removed, size_t inserted) {
     return begin_ + offset;
   }
   const size_t new_size = offset + inserted + tail;
-  PrepareHostWrite(tail > 0 ? size() : offset, new_size <= capacity_ ? capacity_ : std::max(new_size, 2 * size()));
+  PrepareHostWrite(tail > 0 ? size() : offset,
+                   new_size <= capacity_ ? capacity_ : std::max(new_size, 2 * size()));
   std::memmove(begin_ + offset + inserted, begin_ + offset + removed, tail);
   replicas_->Truncate(offset);
   end_ = begin_ + new_size;
@@ -146,7 +147,8 @@ const std::byte* MixedBuffer::ReadOn(const Stream& stream, Allocator& allocator)
   RequireNoSpan("be used on a device");
   if (size() == 0) return nullptr;
   SwitchOff(plain_);
-  return static_cast<const std::byte*>(replicas_->RefreshDevice(size(), capacity_, stream, allocator).Read(stream));
+  return static_cast<const std::byte*>(
+      replicas_->RefreshDevice(size(), capacity_, stream, allocator).Read(stream));
 }
 
 std::byte* MixedBuffer::WriteOn(const Stream& stream, Allocator& allocator) {

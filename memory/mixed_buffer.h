@@ -41,7 +41,8 @@ class MixedBuffer {
     return plain_ ? begin_ + offset : HostWriteSlowly(offset, bytes);
   }
   std::byte* Append(size_t bytes) {
-    if (end_ >= append_limit_) [[unlikely]] return Splice(size(), 0, bytes);
+    if (end_ >= append_limit_) [[unlikely]]
+      return Splice(size(), 0, bytes);
     end_ += bytes;
     return end_ - bytes;
   }

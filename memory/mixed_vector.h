@@ -134,7 +134,9 @@ class MixedVector {
   reverse_iterator crbegin() const { return rbegin(); }
   reverse_iterator crend() const { return rend(); }
 
-  void assign(size_t count, T value) { std::uninitialized_fill_n(Splice(0, size(), count), count, value); }
+  void assign(size_t count, T value) {
+    std::uninitialized_fill_n(Splice(0, size(), count), count, value);
+  }
   template <std::input_iterator It>
   void assign(It first, It last) {
     assign_range(std::ranges::subrange(first, last));
@@ -182,7 +184,8 @@ class MixedVector {
 
   iterator erase(iterator position) { return erase(position, position + 1); }
   iterator erase(iterator first, iterator last) {
-    LODEN_REQUIRE(IndexOf(first) <= IndexOf(last), kOutOfRange, "a range that ends before it begins");
+    LODEN_REQUIRE(IndexOf(first) <= IndexOf(last), kOutOfRange,
+                  "a range that ends before it begins");
     return Splice(IndexOf(first), last - first, 0);
   }
 
@@ -208,7 +211,9 @@ class MixedVector {
     const size_t size = vector.size();
     const size_t first = std::find_if(vector.begin(), vector.end(), predicate) - vector.begin();
     std::vector<T> kept;
-    if (first < size) std::remove_copy_if(vector.begin() + first + 1, vector.end(), std::back_inserter(kept), predicate);
+    if (first < size)
+      std::remove_copy_if(vector.begin() + first + 1, vector.end(), std::back_inserter(kept),
+                          predicate);
     vector.Replace(first, size - first, kept);
     return size - vector.size();
   }
@@ -221,7 +226,8 @@ class MixedVector {
   static const T* As(const std::byte* bytes) { return reinterpret_cast<const T*>(bytes); }
 
   static size_t Bytes(size_t count) {
-    LODEN_REQUIRE(count <= max_size(), kOutOfRange, count, " elements are too many for a MixedVector");
+    LODEN_REQUIRE(count <= max_size(), kOutOfRange, count,
+                  " elements are too many for a MixedVector");
     return count * sizeof(T);
   }
   size_t Checked(size_t index) const {
@@ -238,7 +244,9 @@ class MixedVector {
     return position - begin();
   }
 
-  WriteSpan<T> Open(std::byte* first, size_t count) { return {{As(first), count}, buffer_.OpenSpan()}; }
+  WriteSpan<T> Open(std::byte* first, size_t count) {
+    return {{As(first), count}, buffer_.OpenSpan()};
+  }
 
   T* Splice(size_t index, size_t removed, size_t inserted) {
     return As(buffer_.Splice(index * sizeof(T), removed * sizeof(T), Bytes(inserted)));

@@ -74,14 +74,15 @@ const std::byte* Replicas::ReadOnHost(size_t size) {
 
 Replicas::Mirror& Replicas::MirrorWithRoom(size_t size, size_t capacity, const Stream& stream,
                                            Allocator& allocator) {
-  LODEN_REQUIRE(allocator.place() == stream.place(), kInvalidArgument, "a stream of ", stream.place(),
-                " with an allocator for ", allocator.place());
+  LODEN_REQUIRE(allocator.place() == stream.place(), kInvalidArgument, "a stream of ",
+                stream.place(), " with an allocator for ", allocator.place());
   Mirror* mirror = FindMirror(stream.place());
   if (mirror != nullptr && mirror->memory->size() >= size) return *mirror;
   // A vector that has outgrown one buffer is likely to go on growing.
   auto memory = allocator.Allocate(mirror == nullptr ? size : capacity, kDefaultAlignment, stream);
   if (mirror == nullptr) {
-    mirrors_ = mirror = new Mirror{.place = stream.place(), .next = mirrors_, .memory = std::move(memory)};
+    mirrors_ = mirror =
+        new Mirror{.place = stream.place(), .next = mirrors_, .memory = std::move(memory)};
   } else {
     mirror->memory = std::move(memory);
     mirror->Reset(0);
@@ -99,7 +100,8 @@ Allocation& Replicas::RefreshDevice(size_t size, size_t capacity, const Stream& 
   if (mirror.IsCurrent(size)) return *mirror.memory;
 
   // A peer saves a wait for a download that is still on its way.
-  const bool host_is_ready = host_is_current_ && host_->log().Covers(StreamId::kHost, Access::kRead);
+  const bool host_is_ready =
+      host_is_current_ && host_->log().Covers(StreamId::kHost, Access::kRead);
   const Mirror* peer = host_is_ready ? nullptr : AnyCurrentMirror(size, stream.place());
   const Allocation& source = peer == nullptr ? *host_ : *peer->memory;
   RangeSet stale = mirror.changed;

@@ -31,7 +31,8 @@ class Replicas {
   // The same, and waits until it has arrived.
   const std::byte* ReadOnHost(size_t size);
   // Makes the copy on the stream's device current, without blocking.
-  Allocation& RefreshDevice(size_t size, size_t capacity, const Stream& stream, Allocator& allocator);
+  Allocation& RefreshDevice(size_t size, size_t capacity, const Stream& stream,
+                            Allocator& allocator);
 
   // Waits until the host may write its copy, which counts as current from then on.
   void ClaimHost();

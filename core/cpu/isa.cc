@@ -26,7 +26,9 @@ Isa SupportedIsa() {
   return (targets & HWY_AVX2) != 0 ? Isa::kAvx2 : Isa::kBaseline;
 }
 
-void LimitIsa(Isa isa) { internal::active_isa = static_cast<int8_t>(std::min(isa, SupportedIsa())); }
+void LimitIsa(Isa isa) {
+  internal::active_isa = static_cast<int8_t>(std::min(isa, SupportedIsa()));
+}
 
 namespace internal {
 

@@ -16,7 +16,9 @@ const char* Verb(Access access) { return access == Access::kRead ? " reads" : " 
 
 }  // namespace
 
-std::string Checker::Operation::Describe() const { return StrCat('\'', name, "' on stream ", stream); }
+std::string Checker::Operation::Describe() const {
+  return StrCat('\'', name, "' on stream ", stream);
+}
 
 void Checker::Span::AddRead(const Operation& read) {
   const auto same = std::ranges::find(reads, read.stream, &Operation::stream);
@@ -27,7 +29,8 @@ void Checker::Span::AddRead(const Operation& read) {
 const Checker::Operation* Checker::Span::Conflict(const VectorClock& clock, Access access) const {
   if (write && !write->Precedes(clock)) return &*write;
   if (access == Access::kRead) return nullptr;
-  const auto read = std::ranges::find_if(reads, [&](const auto& op) { return !op.Precedes(clock); });
+  const auto read =
+      std::ranges::find_if(reads, [&](const auto& op) { return !op.Precedes(clock); });
   return read == reads.end() ? nullptr : &*read;
 }
 
@@ -38,7 +41,9 @@ size_t Checker::AddStream() {
 
 VectorClock Checker::Record(size_t stream) { return streams_[stream]; }
 
-void Checker::StreamWaited(size_t stream, const VectorClock& event) { streams_[stream].Join(event); }
+void Checker::StreamWaited(size_t stream, const VectorClock& event) {
+  streams_[stream].Join(event);
+}
 
 void Checker::HostWaited(const VectorClock& event) {
   waited_.Join(event);
@@ -46,14 +51,16 @@ void Checker::HostWaited(const VectorClock& event) {
 }
 
 void Checker::Map(const void* data, size_t bytes, MemoryKind kind) {
-  spans_[AddressOf(data)] = {.end = AddressOf(data) + bytes, .kind = kind, .state = State::kUnwritten};
+  spans_[AddressOf(data)] = {
+      .end = AddressOf(data) + bytes, .kind = kind, .state = State::kUnwritten};
 }
 
 void Checker::Unmap(const void* data, size_t bytes) {
   const auto spans = Cover(data, bytes);
   for (const auto& [begin, span] : spans) {
     if (const Operation* user = span.Conflict(polled_, Access::kWrite)) {
-      Report("use after free", data, bytes, StrCat("they are freed while ", user->Describe(), " may use them"));
+      Report("use after free", data, bytes,
+             StrCat("they are freed while ", user->Describe(), " may use them"));
       break;
     }
   }
@@ -64,7 +71,9 @@ void Checker::Acquire(const void* data, size_t bytes, bool for_host) {
   const auto spans = Cover(data, bytes);
   if (spans.empty()) return;
   // The new owner's first write must come after whatever the old ones may still be doing.
-  Span merged{.end = spans.back().second.end, .kind = spans.front().second.kind, .state = State::kUnwritten};
+  Span merged{.end = spans.back().second.end,
+              .kind = spans.front().second.kind,
+              .state = State::kUnwritten};
   for (auto& [begin, span] : spans) {
     if (span.write) span.AddRead(*span.write);
     for (const Operation& use : span.reads) {
@@ -114,7 +123,8 @@ void Checker::Copy(size_t stream, void* to, Place to_place, const void* from, Pl
   Touch(copy, write);
   std::vector<std::pair<size_t, size_t>> unwritten;
   for (const auto& [begin, span] : Cover(from, bytes)) {
-    if (span.state == State::kUnwritten) unwritten.emplace_back(begin - AddressOf(from), span.end - begin);
+    if (span.state == State::kUnwritten)
+      unwritten.emplace_back(begin - AddressOf(from), span.end - begin);
   }
   for (const auto& [offset, size] : unwritten) {
     for (auto& [begin, span] : Cover(static_cast<std::byte*>(to) + offset, size)) {
@@ -130,8 +140,9 @@ void Checker::HostAccess(const MemoryAccess& access) {
                     StrCat("the host", Verb(access.access), " them"));
     }
     if (const Operation* rival = span.Conflict(waited_, access.access)) {
-      return Report("unordered access", access.data, access.bytes,
-                    StrCat("the host", Verb(access.access), " them with no wait for ", rival->Describe()));
+      return Report(
+          "unordered access", access.data, access.bytes,
+          StrCat("the host", Verb(access.access), " them with no wait for ", rival->Describe()));
     }
   }
 }
@@ -191,7 +202,8 @@ void Checker::TouchHostSide(const Operation& copy, const MemoryAccess& access) {
          copy.Describe() + Verb(access.access) + " them as host memory");
 }
 
-void Checker::Report(std::string_view problem, const void* data, size_t bytes, const std::string& detail) {
+void Checker::Report(std::string_view problem, const void* data, size_t bytes,
+                     const std::string& detail) {
   constexpr size_t kMaxReports = 1000;  // A fault in a loop must not fill the memory or the log.
   if (reports_.size() == kMaxReports) return;
   reports_.push_back(StrCat(problem, ", ", bytes, " bytes at ", data, ": ", detail));

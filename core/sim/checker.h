@@ -36,7 +36,8 @@ class Checker {
 
   // Its use.
   void Launch(size_t stream, std::string_view name, std::span<const MemoryAccess> accesses);
-  void Copy(size_t stream, void* to, Place to_place, const void* from, Place from_place, size_t bytes);
+  void Copy(size_t stream, void* to, Place to_place, const void* from, Place from_place,
+            size_t bytes);
   void HostAccess(const MemoryAccess& access);
 
   std::vector<std::string> TakeReports() { return std::exchange(reports_, {}); }

@@ -29,7 +29,8 @@ Counters ReadCounters() { return Sim().counters(); }
 
 std::vector<std::string> TakeReports() { return Sim().TakeReports(); }
 
-ScopedOptions::ScopedOptions(const Options& options) : sim_(Sim()), outer_(sim_.SetOptions(options)) {}
+ScopedOptions::ScopedOptions(const Options& options)
+    : sim_(Sim()), outer_(sim_.SetOptions(options)) {}
 
 ScopedOptions::~ScopedOptions() { sim_.SetOptions(outer_); }
 

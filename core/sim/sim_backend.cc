@@ -46,7 +46,8 @@ class SimBackend::Range final : public VirtualRange {
 
   bool Commit(size_t offset, size_t bytes) override {
     const std::lock_guard lock(sim_.mutex_);
-    if (!sim_.Admit(device_, MemoryKind::kDevice, bytes) || !host_->Commit(offset, bytes)) return false;
+    if (!sim_.Admit(device_, MemoryKind::kDevice, bytes) || !host_->Commit(offset, bytes))
+      return false;
     sim_.Account(device_, MemoryKind::kDevice, static_cast<int64_t>(bytes));
     sim_.checker_.Map(data() + offset, bytes, MemoryKind::kDevice);
     return true;
@@ -67,7 +68,8 @@ class SimBackend::Range final : public VirtualRange {
 };
 
 SimBackend::SimBackend()
-    : Backend({.memory_is_on_host = true}), bytes_on_device_(std::min(FLAGS_loden_sim_devices, 1024U)) {}
+    : Backend({.memory_is_on_host = true}),
+      bytes_on_device_(std::min(FLAGS_loden_sim_devices, 1024U)) {}
 
 bool SimBackend::StepFails() {
   const int64_t past = ++progress_.steps - options_.fail_at_step;
@@ -95,7 +97,8 @@ void* SimBackend::Allocate(int device, MemoryKind kind, size_t bytes) {
 }
 
 void SimBackend::Free(int device, MemoryKind kind, void* data, size_t bytes) noexcept {
-  if (fork_generation_ != ForkGeneration()) return;  // The lock may be held by a thread that is gone.
+  if (fork_generation_ != ForkGeneration())
+    return;  // The lock may be held by a thread that is gone.
   const std::lock_guard lock(mutex_);
   checker_.Unmap(data, bytes);
   Account(device, kind, -static_cast<int64_t>(bytes));
@@ -175,7 +178,8 @@ void SimBackend::Interpose(NativeStream stream, std::function<void()> task) {
 }
 
 void SimBackend::Push(NativeStream stream, const char* what, std::function<void()> task) {
-  LODEN_REQUIRE(!StepFails(), kDevice, "an injected failure of a ", what, " on sim:", stream.device);
+  LODEN_REQUIRE(!StepFails(), kDevice, "an injected failure of a ", what,
+                " on sim:", stream.device);
   if (options_.max_delay.count() > 0) {
     const std::chrono::microseconds delay(delays_() % options_.max_delay.count());
     Interpose(stream, [delay] { std::this_thread::sleep_for(delay); });

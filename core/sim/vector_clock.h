@@ -18,7 +18,8 @@ class VectorClock {
 
   void Join(const VectorClock& other) {
     ticks_.resize(std::max(ticks_.size(), other.ticks_.size()));
-    for (size_t i = 0; i < other.ticks_.size(); ++i) ticks_[i] = std::max(ticks_[i], other.ticks_[i]);
+    for (size_t i = 0; i < other.ticks_.size(); ++i)
+      ticks_[i] = std::max(ticks_[i], other.ticks_[i]);
   }
 
  private:

@@ -48,7 +48,8 @@ class ArenaAllocator::Chunk : public std::enable_shared_from_this<Chunk> {
     std::byte* piece = AlignUp(data() + used_, alignment);
     const size_t end = piece - data() + std::max<size_t>(bytes, 1) + monitor_.red_zone();
     if (end > size()) return nullptr;
-    auto allocation = internal::MakeAllocation(piece, bytes, memory_->space(), stream.id(), &Return, this);
+    auto allocation =
+        internal::MakeAllocation(piece, bytes, memory_->space(), stream.id(), &Return, this);
     used_ = end;
     if (pieces_++ == 0) self_ = shared_from_this();
     usage_->pieces.TryAdd(bytes);
@@ -110,7 +111,9 @@ class ArenaAllocator::Chunk : public std::enable_shared_from_this<Chunk> {
 };
 
 ArenaAllocator::ArenaAllocator(std::shared_ptr<Allocator> upstream, size_t initial_bytes)
-    : AllocatorWrapper(std::move(upstream)), usage_(std::make_shared<Usage>()), chunk_bytes_(initial_bytes) {}
+    : AllocatorWrapper(std::move(upstream)),
+      usage_(std::make_shared<Usage>()),
+      chunk_bytes_(initial_bytes) {}
 
 std::shared_ptr<Allocation> ArenaAllocator::DoAllocate(size_t bytes, size_t alignment,
                                                        const Stream& stream) {
@@ -124,7 +127,8 @@ std::shared_ptr<Allocation> ArenaAllocator::DoAllocate(size_t bytes, size_t alig
   std::shared_ptr<Allocation> piece = chunk ? chunk->Carve(bytes, alignment, stream) : nullptr;
   std::shared_ptr<Chunk> fresh;
   if (piece == nullptr) {
-    fresh = std::make_shared<Chunk>(upstream()->Allocate(next_bytes, kDefaultAlignment, stream), usage_);
+    fresh = std::make_shared<Chunk>(upstream()->Allocate(next_bytes, kDefaultAlignment, stream),
+                                    usage_);
     piece = fresh->Carve(bytes, alignment, stream);
   }
 

@@ -25,7 +25,8 @@ class ArenaAllocator final : public AllocatorWrapper {
   class Chunk;
   struct Usage;
 
-  std::shared_ptr<Allocation> DoAllocate(size_t bytes, size_t alignment, const Stream& stream) override;
+  std::shared_ptr<Allocation> DoAllocate(size_t bytes, size_t alignment,
+                                         const Stream& stream) override;
 
   ForkSafeMutex mutex_;
   std::shared_ptr<Usage> usage_;

@@ -40,7 +40,8 @@ void ReleaseMonitored(Allocation& allocation) noexcept {
 
 }  // namespace
 
-CachingAllocator::CachingAllocator(const std::shared_ptr<Allocator>& upstream, const CachingOptions& options)
+CachingAllocator::CachingAllocator(const std::shared_ptr<Allocator>& upstream,
+                                   const CachingOptions& options)
     : AllocatorWrapper(upstream),
       heap_(std::make_shared<Heap>(upstream, options)),
       granule_(heap_->granule()),
@@ -60,7 +61,8 @@ std::shared_ptr<Allocation> CachingAllocator::DoAllocate(size_t bytes, size_t al
   if (bytes - 1 < ThreadCache::kMaxBlockBytes && alignment <= granule_ && !monitored_) [[likely]] {
     const int size_class = internal::SizeClassAtLeast(RoundUp(bytes, granule_));
     if (Block* block = ThreadCaches::For(*heap_)->Take(size_class, stream.id(), bytes)) [[likely]] {
-      return internal::MakeAllocation(block->data, bytes, space(), stream.id(), &ReleasePlain, block);
+      return internal::MakeAllocation(block->data, bytes, space(), stream.id(), &ReleasePlain,
+                                      block);
     }
   }
   return AllocateFromHeap(bytes, alignment, stream);
@@ -69,8 +71,10 @@ std::shared_ptr<Allocation> CachingAllocator::DoAllocate(size_t bytes, size_t al
 std::shared_ptr<Allocation> CachingAllocator::AllocateFromHeap(size_t bytes, size_t alignment,
                                                                const Stream& stream) {
   const internal::ReuseMonitor& monitor = heap_->monitor();
-  const size_t padded = std::max<size_t>(bytes, 1) + AlignmentSlack(alignment, granule_) + monitor.red_zone();
-  Block* block = heap_->Allocate(RoundUp(padded, granule_), bytes, stream.id(), *ThreadCaches::For(*heap_));
+  const size_t padded =
+      std::max<size_t>(bytes, 1) + AlignmentSlack(alignment, granule_) + monitor.red_zone();
+  Block* block =
+      heap_->Allocate(RoundUp(padded, granule_), bytes, stream.id(), *ThreadCaches::For(*heap_));
   if (block == nullptr) {
     ThrowOutOfMemory(bytes, "the largest free block is " + FormatBytes(heap_->LargestFreeBlock()));
   }

@@ -34,7 +34,8 @@ class CachingAllocator final : public AllocatorWrapper {
  public:
   static constexpr size_t kThreadCacheBytes = size_t{4} << 20;
 
-  explicit CachingAllocator(const std::shared_ptr<Allocator>& upstream, const CachingOptions& options = {});
+  explicit CachingAllocator(const std::shared_ptr<Allocator>& upstream,
+                            const CachingOptions& options = {});
   ~CachingAllocator() override;
 
   AllocatorStats Stats() const override;
@@ -42,8 +43,10 @@ class CachingAllocator final : public AllocatorWrapper {
   void Release() override;
 
  private:
-  std::shared_ptr<Allocation> DoAllocate(size_t bytes, size_t alignment, const Stream& stream) override;
-  std::shared_ptr<Allocation> AllocateFromHeap(size_t bytes, size_t alignment, const Stream& stream);
+  std::shared_ptr<Allocation> DoAllocate(size_t bytes, size_t alignment,
+                                         const Stream& stream) override;
+  std::shared_ptr<Allocation> AllocateFromHeap(size_t bytes, size_t alignment,
+                                               const Stream& stream);
 
   std::shared_ptr<internal::Heap> heap_;
   size_t granule_;

@@ -46,8 +46,10 @@ struct DebugAllocator::Ledger {
   // `block` is a guard that ends at `offset`, the user's bytes, and another guard.
   void CheckAndPoison(Allocation& block, size_t offset, const LiveAllocation& entry) noexcept {
     try {
-      if (!GuardIsWhole(block, offset - kGuardBytes)) Report("a write before the start of " + Describe(entry));
-      if (!GuardIsWhole(block, offset + entry.bytes)) Report("a write past the end of " + Describe(entry));
+      if (!GuardIsWhole(block, offset - kGuardBytes))
+        Report("a write before the start of " + Describe(entry));
+      if (!GuardIsWhole(block, offset + entry.bytes))
+        Report("a write past the end of " + Describe(entry));
       FillBytes(Stream(), block, offset, entry.bytes, kPoison);
     } catch (const Error& error) {
       LOG(ERROR) << "cannot check " << Describe(entry) << ": " << error.what();

@@ -37,7 +37,8 @@ class DebugAllocator final : public AllocatorWrapper {
  private:
   struct Ledger;
 
-  std::shared_ptr<Allocation> DoAllocate(size_t bytes, size_t alignment, const Stream& stream) override;
+  std::shared_ptr<Allocation> DoAllocate(size_t bytes, size_t alignment,
+                                         const Stream& stream) override;
 
   std::shared_ptr<Ledger> ledger_;
 };

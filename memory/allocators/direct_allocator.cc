@@ -20,11 +20,13 @@ std::shared_ptr<Allocation> DirectAllocator::DoAllocate(size_t bytes, size_t ali
   if (grant.data == nullptr) ThrowOutOfMemory(bytes);
   try {
     LODEN_REQUIRE(AlignUp(grant.data, alignment) == grant.data, kInvalidArgument,
-                  "the allocate function returned ", grant.data, " for an alignment of ", alignment);
-    auto allocation = WrapMemory(grant.data, bytes, space(), stream, [free = grant.free, usage = usage_, bytes] {
-      free();
-      usage->Remove(bytes);
-    });
+                  "the allocate function returned ", grant.data, " for an alignment of ",
+                  alignment);
+    auto allocation =
+        WrapMemory(grant.data, bytes, space(), stream, [free = grant.free, usage = usage_, bytes] {
+          free();
+          usage->Remove(bytes);
+        });
     usage_->TryAdd(bytes);
     return allocation;
   } catch (...) {

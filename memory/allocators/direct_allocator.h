@@ -28,7 +28,8 @@ class DirectAllocator : public Allocator {
   virtual Grant Obtain(size_t bytes, size_t alignment, const Stream& stream) = 0;
 
  private:
-  std::shared_ptr<Allocation> DoAllocate(size_t bytes, size_t alignment, const Stream& stream) final;
+  std::shared_ptr<Allocation> DoAllocate(size_t bytes, size_t alignment,
+                                         const Stream& stream) final;
 
   std::shared_ptr<internal::UsageCounter> usage_ = std::make_shared<internal::UsageCounter>();
 };

@@ -12,7 +12,8 @@ namespace loden {
 class FunctionAllocator final : public DirectAllocator {
  public:
   // Returns memory that is ready for use on the stream, or null when there is none left.
-  using AllocateFunction = std::function<void*(size_t bytes, size_t alignment, const Stream& stream)>;
+  using AllocateFunction =
+      std::function<void*(size_t bytes, size_t alignment, const Stream& stream)>;
   // Called when no stream uses the block, perhaps on another thread. It must not throw.
   using FreeFunction = std::function<void(void* data, size_t bytes)>;
 
@@ -20,7 +21,8 @@ class FunctionAllocator final : public DirectAllocator {
       : DirectAllocator(space),
         allocate_(std::move(allocate)),
         free_(std::make_shared<FreeFunction>(std::move(free))) {
-    LODEN_REQUIRE(allocate_ && *free_, kInvalidArgument, "a FunctionAllocator needs both functions");
+    LODEN_REQUIRE(allocate_ && *free_, kInvalidArgument,
+                  "a FunctionAllocator needs both functions");
   }
 
  private:

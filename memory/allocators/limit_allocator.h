@@ -26,7 +26,8 @@ class LimitAllocator final : public AllocatorWrapper {
     internal::UsageCounter granted;
   };
 
-  std::shared_ptr<Allocation> DoAllocate(size_t bytes, size_t alignment, const Stream& stream) override;
+  std::shared_ptr<Allocation> DoAllocate(size_t bytes, size_t alignment,
+                                         const Stream& stream) override;
 
   size_t limit_;
   std::shared_ptr<Usage> usage_ = std::make_shared<Usage>();

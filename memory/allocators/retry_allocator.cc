@@ -22,7 +22,8 @@ std::shared_ptr<Allocation> RetryAllocator::DoAllocate(size_t bytes, size_t alig
     } catch (const OutOfMemory& refusal) {
       if (!first_refusal) first_refusal = steady_clock::now();
       if (options_.on_out_of_memory && options_.on_out_of_memory(bytes, refusal)) continue;
-      if (duration_cast<milliseconds>(steady_clock::now() - *first_refusal) >= options_.deadline) throw;
+      if (duration_cast<milliseconds>(steady_clock::now() - *first_refusal) >= options_.deadline)
+        throw;
     }
     std::this_thread::sleep_for(pause);
     pause = std::min<microseconds>(2 * pause, milliseconds(10));

@@ -23,7 +23,8 @@ class RetryAllocator final : public AllocatorWrapper {
   RetryAllocator(std::shared_ptr<Allocator> upstream, RetryOptions options);
 
  private:
-  std::shared_ptr<Allocation> DoAllocate(size_t bytes, size_t alignment, const Stream& stream) override;
+  std::shared_ptr<Allocation> DoAllocate(size_t bytes, size_t alignment,
+                                         const Stream& stream) override;
 
   RetryOptions options_;
 };

@@ -25,7 +25,7 @@ size_t PageBytes() { return static_cast<size_t>(sysconf(_SC_PAGESIZE)); }
 
 // The kernel grants shared memory of any size, and kills the process when it is touched.
 bool FitsInMachine(size_t bytes) {
-  struct sysinfo machine {};
+  struct sysinfo machine{};
   return sysinfo(&machine) != 0 || bytes / machine.mem_unit <= machine.totalram + machine.totalswap;
 }
 
@@ -84,7 +84,7 @@ SharedMemoryHandle SharedMemoryAllocator::HandleOf(const Allocation& allocation)
 }
 
 std::shared_ptr<Allocation> MapSharedMemory(const SharedMemoryHandle& handle) {
-  struct stat file {};
+  struct stat file{};
   LODEN_REQUIRE(fstat(handle.fd, &file) == 0, kInvalidArgument, "cannot map descriptor ", handle.fd,
                 ": ", LastSystemError());
   const auto file_size = static_cast<size_t>(file.st_size);
@@ -94,8 +94,8 @@ std::shared_ptr<Allocation> MapSharedMemory(const SharedMemoryHandle& handle) {
   const size_t skipped = handle.offset % PageBytes();
   const size_t size = std::max<size_t>(skipped + handle.size, 1);
   void* mapped = MapFile(handle.fd, handle.offset - skipped, size);
-  LODEN_REQUIRE(mapped != MAP_FAILED, kFailedPrecondition, "cannot map descriptor ", handle.fd, ": ",
-                LastSystemError());
+  LODEN_REQUIRE(mapped != MAP_FAILED, kFailedPrecondition, "cannot map descriptor ", handle.fd,
+                ": ", LastSystemError());
   return WrapMemory(static_cast<std::byte*>(mapped) + skipped, handle.size, Place(), Stream(),
                     [mapped, size] { munmap(mapped, size); });
 }

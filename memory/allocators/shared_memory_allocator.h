@@ -21,7 +21,8 @@ class SharedMemoryAllocator final : public DirectAllocator {
  public:
   SharedMemoryAllocator();
 
-  // For an allocation of this allocator or of one above it. The descriptor is closed with the block.
+  // For an allocation of this allocator or of one above it. The descriptor is closed with the
+  // block.
   SharedMemoryHandle HandleOf(const Allocation& allocation) const;
 
  private:

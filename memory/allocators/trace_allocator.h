@@ -14,7 +14,8 @@ class TraceAllocator final : public AllocatorWrapper {
   TraceAllocator(std::shared_ptr<Allocator> upstream, std::shared_ptr<MemoryTrace> trace);
 
  private:
-  std::shared_ptr<Allocation> DoAllocate(size_t bytes, size_t alignment, const Stream& stream) override;
+  std::shared_ptr<Allocation> DoAllocate(size_t bytes, size_t alignment,
+                                         const Stream& stream) override;
 
   std::shared_ptr<MemoryTrace> trace_;
 };

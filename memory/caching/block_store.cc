@@ -11,7 +11,8 @@ namespace loden::internal {
 std::vector<Block*> BlockStore::Pool::Blocks(size_t min_bytes) const {
   std::vector<Block*> blocks;
   for (const auto& index : tiers) {
-    if (index != nullptr) index->ForEachFrom(min_bytes, [&](Block* block) { blocks.push_back(block); });
+    if (index != nullptr)
+      index->ForEachFrom(min_bytes, [&](Block* block) { blocks.push_back(block); });
   }
   return blocks;
 }
@@ -64,11 +65,12 @@ Block* BlockStore::Extend(size_t bytes, int tier, StreamId stream) {
 
 Block* BlockStore::Adopt(Segments& fresh, size_t bytes, int tier) {
   Segment& segment = fresh.front();
-  segment.top = NewBlock({.data = segment.data(),
-                          .size = segment.paged() ? RoundUp(bytes, Segment::kPageBytes) : segment.backed_bytes(),
-                          .heap = heap_,
-                          .tier = static_cast<uint8_t>(tier),
-                          .segment = &segment});
+  segment.top = NewBlock(
+      {.data = segment.data(),
+       .size = segment.paged() ? RoundUp(bytes, Segment::kPageBytes) : segment.backed_bytes(),
+       .heap = heap_,
+       .tier = static_cast<uint8_t>(tier),
+       .segment = &segment});
   segments_.splice(segments_.end(), fresh);
   reserved_bytes_ += segment.backed_bytes();
   idle_[tier].Insert(segment.top);
@@ -104,7 +106,9 @@ void BlockStore::Put(Block* block) {
   IndexOf(block).Insert(block);
 }
 
-void BlockStore::PutBehind(Fence fence, Block* block) { fenced_.emplace_back(std::move(fence), block); }
+void BlockStore::PutBehind(Fence fence, Block* block) {
+  fenced_.emplace_back(std::move(fence), block);
+}
 
 void BlockStore::Mark(StreamId stream, Pool& pool) const {
   pool.mark = Event::After(stream);
@@ -138,7 +142,8 @@ void BlockStore::Reclaim(StreamId skipped) {
   latest_stream_ = StreamId::kHost;
   std::erase_if(pools_, [](const auto& entry) { return entry.second.empty(); });
 
-  const auto passed = std::ranges::partition(fenced_, [](const auto& entry) { return !entry.first.IsDone(); });
+  const auto passed =
+      std::ranges::partition(fenced_, [](const auto& entry) { return !entry.first.IsDone(); });
   for (const auto& [fence, block] : passed) MakeIdle(block);
   fenced_.erase(passed.begin(), passed.end());
 }

@@ -62,7 +62,8 @@ class BlockStore {
   // The free blocks that one stream may still be using.
   struct Pool {
     FreeIndex& operator[](int tier) {
-      if (tiers[tier] == nullptr) [[unlikely]] tiers[tier] = std::make_unique<FreeIndex>();
+      if (tiers[tier] == nullptr) [[unlikely]]
+        tiers[tier] = std::make_unique<FreeIndex>();
       return *tiers[tier];
     }
     std::vector<Block*> Blocks(size_t min_bytes = 0) const;

@@ -40,7 +40,8 @@ Heap::Heap(std::shared_ptr<Allocator> upstream, const CachingOptions& options)
       granule_(upstream_->place().is_cpu() ? kDefaultAlignment : kBackendAlignment),
       paged_(upstream_->ReserveAddresses(Segment::kPageBytes) != nullptr),
       idle_period_(options.idle_period),
-      max_idle_bytes_(options.max_idle_bytes.value_or(upstream_->place().is_cpu() ? 64 * kMiB : kEverything)),
+      max_idle_bytes_(
+          options.max_idle_bytes.value_or(upstream_->place().is_cpu() ? 64 * kMiB : kEverything)),
       store_(this, monitor_) {}
 
 // Pages can be given back from anywhere, so one tier serves all that threads do not cache.
@@ -61,8 +62,10 @@ Block* Heap::Allocate(size_t bytes, size_t requested, StreamId stream, ThreadCac
   Block* block = cacheable ? TakeCached(size_class, stream, cache) : nullptr;
   if (block == nullptr) {
     block = TakeBacked(bytes, TierOf(bytes), stream);
-    if (block == nullptr) [[unlikely]] block = AllocateSlowly(bytes, stream, cache, section);
-    if (block == nullptr) [[unlikely]] return nullptr;
+    if (block == nullptr) [[unlikely]]
+      block = AllocateSlowly(bytes, stream, cache, section);
+    if (block == nullptr) [[unlikely]]
+      return nullptr;
     block->size_class = size_class;
     claimed_bytes_ += bytes;
     recent_claimed_bytes_ = std::max(recent_claimed_bytes_, claimed_bytes_);
@@ -75,7 +78,8 @@ Block* Heap::Allocate(size_t bytes, size_t requested, StreamId stream, ThreadCac
 Block* Heap::TakeCached(int size_class, StreamId stream, ThreadCache& cache) {
   if (Block* block = cache.Pop(size_class, stream)) return block;
   std::vector<Chain>& chains = depot_[size_class];
-  if (chains.empty() || !chains.back().first->UsableOn(stream) || !cache.gate.open()) return nullptr;
+  if (chains.empty() || !chains.back().first->UsableOn(stream) || !cache.gate.open())
+    return nullptr;
   const Chain chain = chains.back();
   chains.pop_back();
   depot_bytes_ -= chain.bytes();
@@ -121,7 +125,8 @@ Block* Heap::AllocateSlowly(size_t bytes, StreamId stream, ThreadCache& cache, S
 // How far the heap would pass what the program's peak justifies, were it to grow by `growth`.
 // Segments get more slack than pages, since giving one back can stall a whole device.
 size_t Heap::Excess(size_t growth, size_t request) const {
-  const size_t peak = std::max<size_t>(totals_.peak_bytes, std::max<int64_t>(totals_.bytes, 0) + request);
+  const size_t peak =
+      std::max<size_t>(totals_.peak_bytes, std::max<int64_t>(totals_.bytes, 0) + request);
   const size_t budget = paged_ ? peak + peak / 8 + 24 * kMiB : peak + peak / 2 + 64 * kMiB;
   return std::max(store_.reserved_bytes() + growth, budget) - budget;
 }
@@ -174,7 +179,8 @@ void Heap::Free(Block* block, size_t requested, ThreadCache& cache) noexcept {
   FinishFree(requested, cache, section);
 }
 
-void Heap::FreeAfter(const AccessLog& users, Block* block, size_t requested, ThreadCache& cache) noexcept {
+void Heap::FreeAfter(const AccessLog& users, Block* block, size_t requested,
+                     ThreadCache& cache) noexcept {
   std::optional<Fence> fence;
   UnlessDeviceIsLost([&] { fence = users.Pending(); });
   Section section(*this);
@@ -189,7 +195,8 @@ void Heap::FinishFree(size_t requested, ThreadCache& cache, Section& section) no
   cache.tally.Freed(requested);
   Absorb(cache.tally);
   WatchForIdleMemory();
-  if (closed_) [[unlikely]] FinishIfDone(section);
+  if (closed_) [[unlikely]]
+    FinishIfDone(section);
 }
 
 void Heap::Retire(Block* block) {
@@ -277,7 +284,9 @@ AllocatorStats Heap::Stats() const {
   Tally::Totals totals = totals_;
   for (const ThreadCache* cache : caches_) totals.Append(cache->tally.Read());
   // Tallies that are read while they change may put a free before its allocation.
-  const auto at_least_zero = [](int64_t count) { return static_cast<size_t>(std::max<int64_t>(count, 0)); };
+  const auto at_least_zero = [](int64_t count) {
+    return static_cast<size_t>(std::max<int64_t>(count, 0));
+  };
   return {.allocated_bytes = at_least_zero(totals.bytes),
           .reserved_bytes = store_.reserved_bytes(),
           .peak_allocated_bytes = std::min(at_least_zero(totals.peak_bytes), peak_reserved_bytes_),
@@ -326,7 +335,9 @@ void Heap::FinishIfDone(Section& section) noexcept {
 }
 
 void Heap::WatchForIdleMemory() {
-  if (store_.reserved_bytes() - claimed_bytes_ <= max_idle_bytes_ || watching_in_ == ForkGeneration()) return;
+  if (store_.reserved_bytes() - claimed_bytes_ <= max_idle_bytes_ ||
+      watching_in_ == ForkGeneration())
+    return;
   watching_in_ = ForkGeneration();
   RunAfter(idle_period_, [weak = weak_from_this()] {
     if (const auto heap = weak.lock()) heap->TrimIdleMemory();

@@ -32,7 +32,8 @@ class Heap : public std::enable_shared_from_this<Heap> {
   // For a block that only `block->stream` may still be using.
   void Free(Block* block, size_t requested, ThreadCache& cache) noexcept;
   // For one that is no use to anyone until its users are done.
-  void FreeAfter(const AccessLog& users, Block* block, size_t requested, ThreadCache& cache) noexcept;
+  void FreeAfter(const AccessLog& users, Block* block, size_t requested,
+                 ThreadCache& cache) noexcept;
 
   void Attach(ThreadCache& cache);
   void Detach(ThreadCache& cache);

@@ -17,7 +17,8 @@ class OwnerGate {
   bool Enter() {
     inside_.store(true, std::memory_order_relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);
-    if (open_.load(std::memory_order_acquire)) [[likely]] return true;
+    if (open_.load(std::memory_order_acquire)) [[likely]]
+      return true;
     Leave();
     return false;
   }

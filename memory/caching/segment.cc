@@ -33,7 +33,8 @@ Segment::~Segment() {
     monitor_.Acquired(data_, size_, /*for_host=*/false);  // As the upstream handed it over.
     return;
   }
-  ForEachRun(0, size_ / kPageBytes, true, [&](size_t offset, size_t bytes) { Decommit(offset, bytes); });
+  ForEachRun(0, size_ / kPageBytes, true,
+             [&](size_t offset, size_t bytes) { Decommit(offset, bytes); });
 }
 
 template <typename Visit>

@@ -57,7 +57,9 @@ class Tally {
   }
 
  private:
-  static int64_t Get(const std::atomic<int64_t>& counter) { return counter.load(std::memory_order_relaxed); }
+  static int64_t Get(const std::atomic<int64_t>& counter) {
+    return counter.load(std::memory_order_relaxed);
+  }
   static int64_t Add(std::atomic<int64_t>& counter, int64_t amount) {
     const int64_t sum = Get(counter) + amount;
     counter.store(sum, std::memory_order_relaxed);
@@ -79,19 +81,23 @@ class alignas(64) ThreadCache {
   static constexpr size_t kMaxChainLength = 128;
 
   Block* Take(int size_class, StreamId stream, size_t requested) {
-    if (!gate.Enter()) [[unlikely]] return nullptr;
+    if (!gate.Enter()) [[unlikely]]
+      return nullptr;
     Block* block = Pop(size_class, stream);
     gate.Leave();
-    if (block != nullptr) [[likely]] tally.Allocated(requested);
+    if (block != nullptr) [[likely]]
+      tally.Allocated(requested);
     return block;
   }
 
   // False if there is no room.
   bool Put(Block* block, size_t requested) {
-    if (!gate.Enter()) [[unlikely]] return false;
+    if (!gate.Enter()) [[unlikely]]
+      return false;
     const bool kept = Push(block);
     gate.Leave();
-    if (kept) [[likely]] tally.Freed(requested);
+    if (kept) [[likely]]
+      tally.Freed(requested);
     return kept;
   }
 
@@ -101,7 +107,8 @@ class alignas(64) ThreadCache {
     // A thread that drives several streams has their blocks mixed.
     for (int tries = 0; *link != nullptr && tries < 4; ++tries, link = &(*link)->next) {
       Block* block = *link;
-      if (!block->UsableOn(stream)) [[unlikely]] continue;
+      if (!block->UsableOn(stream)) [[unlikely]]
+        continue;
       *link = block->next;
       --chain.length;
       room_ += block->size;
@@ -112,7 +119,8 @@ class alignas(64) ThreadCache {
 
   bool Push(Block* block) {
     Chain& chain = chains_[block->size_class];
-    if (block->size > room_ || chain.length == kMaxChainLength) [[unlikely]] return false;
+    if (block->size > room_ || chain.length == kMaxChainLength) [[unlikely]]
+      return false;
     block->next = std::exchange(chain.first, block);
     ++chain.length;
     room_ -= block->size;

@@ -10,9 +10,7 @@ namespace loden::internal {
 class ThreadCaches {
  public:
   // A thread that is ending gets a shared stand-in whose gate never opens.
-  static ThreadCache* For(Heap& heap) {
-    return latest_.heap == &heap ? latest_.cache : Find(heap);
-  }
+  static ThreadCache* For(Heap& heap) { return latest_.heap == &heap ? latest_.cache : Find(heap); }
 
  private:
   struct Latest {

@@ -73,7 +73,7 @@ class NearestInteger {
 
  private:
   using Format = FloatFormat<T>;
-  using Bits = Format::Bits;
+  using Bits = typename Format::Bits;
 
   // Adding it rounds, and leaves n's exponent field in the low bits of the sum.
   static constexpr T kShift = T{1.5} * Format::kIntegerBase + Format::kBias;

@@ -26,7 +26,7 @@ template <FloatOrDouble T>
 struct LogParts {
   LODEN_HOST_DEVICE explicit LogParts(T x) {
     using Format = FloatFormat<T>;
-    using Bits = Format::Bits;
+    using Bits = typename Format::Bits;
     const bool subnormal = x < Format::kSmallestNormal;
     const T normal = subnormal ? x * Format::kIntegerBase : x;
     constexpr T kZeroExponent = Format::kIntegerBase + Format::kBias;

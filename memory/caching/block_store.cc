@@ -51,11 +51,17 @@ Block* BlockStore::Extend(size_t bytes, int tier, StreamId stream) {
     const size_t have = reuse ? top->size : 0;
     const size_t more = RoundUp(bytes - std::min(bytes, have), Segment::kPageBytes);
     if (more > static_cast<size_t>(segment.end() - top->end())) continue;
-    if (reuse) IndexOf(top).Remove(top);
-    top->size += more;
-    if (!reuse) {
-      top = Split(top, top->size - more);
-      top->stream = StreamId::kHost;
+    if (reuse) {
+      IndexOf(top).Remove(top);
+      top->size += more;
+    } else {
+      // Not by growing and splitting the old top: its owner reads its size with no lock.
+      top = segment.top = top->above = NewBlock({.data = top->end(),
+                                                 .size = more,
+                                                 .heap = heap_,
+                                                 .tier = top->tier,
+                                                 .below = top,
+                                                 .segment = &segment});
     }
     IndexOf(top).Insert(top);
     return top;
@@ -107,6 +113,7 @@ void BlockStore::Put(Block* block) {
 }
 
 void BlockStore::PutBehind(Fence fence, Block* block) {
+  ForgetInheritedFences();
   fenced_.emplace_back(std::move(fence), block);
 }
 
@@ -131,7 +138,14 @@ void BlockStore::MakeIdle(Block* block) {
   Put(block);
 }
 
+// A child of fork() has its own copy of host memory, which its parent's streams do not touch.
+void BlockStore::ForgetInheritedFences() {
+  if (std::exchange(fork_generation_, ForkGeneration()) == ForkGeneration()) return;
+  for (auto& [fence, block] : fenced_) fence = {};
+}
+
 void BlockStore::Reclaim(StreamId skipped) {
+  ForgetInheritedFences();
   for (auto& [stream, pool] : pools_) {
     if (stream == skipped) continue;
     ReclaimIfPassed(pool);
@@ -149,6 +163,7 @@ void BlockStore::Reclaim(StreamId skipped) {
 }
 
 Fence BlockStore::Pending() {
+  ForgetInheritedFences();
   Fence pending;
   for (auto& [stream, pool] : pools_) {
     if (pool.empty()) continue;
@@ -164,7 +179,7 @@ void BlockStore::Trim(size_t bytes, Segments& dropped) {
   // Pages first, and the largest blocks' first: those are the last that best fit would use.
   std::vector<Block*> blocks = idle_.Blocks(Segment::kPageBytes);
   for (Block* block : blocks | std::views::reverse) {
-    if (reserved_bytes_ <= goal) return;
+    if (reserved_bytes_ <= goal) break;
     Segment& segment = *block->segment;
     const size_t before = segment.backed_bytes();
     segment.Unback(*block, reserved_bytes_ - goal);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "loden/core/fence.h"
+#include "loden/core/fork.h"
 #include "loden/memory/caching/free_index.h"
 #include "loden/memory/caching/segment.h"
 
@@ -81,6 +82,7 @@ class BlockStore {
   void Mark(StreamId stream, Pool& pool) const;
   void ReclaimIfPassed(Pool& pool);
   void MakeIdle(Block* block);
+  void ForgetInheritedFences();
   Block* Split(Block* block, size_t bytes);
   void AbsorbAbove(Block* block);
   Block* NewBlock(const Block& contents);
@@ -93,6 +95,7 @@ class BlockStore {
   StreamId latest_stream_ = StreamId::kHost;
   Pool* latest_pool_ = nullptr;
   std::vector<std::pair<Fence, Block*>> fenced_;
+  uint32_t fork_generation_ = ForkGeneration();  // Of those fences.
   Segments segments_;
   size_t reserved_bytes_ = 0;
   uint64_t frees_ = 0;

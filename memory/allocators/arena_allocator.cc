@@ -32,7 +32,7 @@ class ArenaAllocator::Chunk : public std::enable_shared_from_this<Chunk> {
   ~Chunk() {
     users_.merge(earlier_users_);
     for (const StreamId user : users_) memory_->log().AddUser(user);
-    monitor_.Unpoison(data(), size());
+    monitor_.Acquired(data(), size(), /*for_host=*/false);  // As the upstream handed it over.
     usage_->chunks.Remove(size());
   }
 

@@ -3,11 +3,18 @@
 #include <algorithm>
 #include <utility>
 
+#include "loden/core/stream_state.h"
+
 namespace loden {
+
+using internal::StreamState;
 
 void AccessLog::Order(const Stream& stream, Access access) {
   WaitForWriter(stream, access);
-  if (access == Access::kRead) return Push(stream.id(), {});
+  if (access == Access::kRead) {
+    if (stream.is_host() || !ReplaceFinishedReader(stream.id())) Push(stream.id(), {});
+    return;
+  }
   for (const Reader* reader = readers(); reader != nullptr; reader = reader->next) {
     if (reader->stream == stream.id() || reader->stream == kEvent) continue;
     stream.WaitForReuse(Event::After(reader->stream));
@@ -38,6 +45,21 @@ void AccessLog::Push(StreamId stream, Event event) {
   auto* reader = new Reader{stream, std::move(event), readers_.load(std::memory_order_relaxed)};
   while (!readers_.compare_exchange_weak(reader->next, reader)) {
   }
+}
+
+// Keeps the list short when streams come and go, as those that read a model's weights may. Entries
+// cannot be removed, since other threads may be walking the list.
+bool AccessLog::ReplaceFinishedReader(StreamId stream) {
+  constexpr int kShortList = 4;  // Not worth a look-up for each entry.
+  int position = 0;
+  for (Reader* reader = readers_; reader != nullptr; reader = reader->next) {
+    StreamId old = reader->stream;
+    if (++position <= kShortList || old == StreamId::kHost || old == kEvent) continue;
+    if (StreamState::Find(old) == nullptr && reader->stream.compare_exchange_strong(old, stream)) {
+      return true;
+    }
+  }
+  return false;
 }
 
 std::vector<StreamId> AccessLog::Users() const {

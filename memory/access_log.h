@@ -57,7 +57,7 @@ class AccessLog {
   static constexpr StreamId kEvent{~uint64_t{1}};
 
   struct Reader {
-    StreamId stream;
+    std::atomic<StreamId> stream;
     Event event;
     Reader* next;
   };
@@ -71,6 +71,7 @@ class AccessLog {
   bool HasReader(StreamId stream) const { return FindReader(stream) != nullptr; }
 
   void Push(StreamId stream, Event event);
+  bool ReplaceFinishedReader(StreamId stream);
   void WaitForWriter(const Stream& stream, Access access) const;
   std::optional<StreamId> FindSoleUser() const;
   void Clear();

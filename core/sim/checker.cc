@@ -14,6 +14,12 @@ uintptr_t AddressOf(const void* data) { return reinterpret_cast<uintptr_t>(data)
 
 const char* Verb(Access access) { return access == Access::kRead ? " reads" : " writes"; }
 
+bool Conflicting(const MemoryAccess& a, const MemoryAccess& b) {
+  const uintptr_t begin = std::max(AddressOf(a.data), AddressOf(b.data));
+  const uintptr_t end = std::min(AddressOf(a.data) + a.bytes, AddressOf(b.data) + b.bytes);
+  return begin < end && (a.access == Access::kWrite || b.access == Access::kWrite);
+}
+
 }  // namespace
 
 std::string Checker::Operation::Describe() const {
@@ -134,17 +140,17 @@ void Checker::Copy(size_t stream, void* to, Place to_place, const void* from, Pl
 }
 
 void Checker::HostAccess(const MemoryAccess& access) {
+  const Operation* rival = PageableConflict(waited_, access);
   for (const auto& [begin, span] : Cover(access.data, access.bytes)) {
     if (span.kind == MemoryKind::kDevice) {
       return Report("host access to device memory", access.data, access.bytes,
                     StrCat("the host", Verb(access.access), " them"));
     }
-    if (const Operation* rival = span.Conflict(waited_, access.access)) {
-      return Report(
-          "unordered access", access.data, access.bytes,
-          StrCat("the host", Verb(access.access), " them with no wait for ", rival->Describe()));
-    }
+    if (rival == nullptr) rival = span.Conflict(waited_, access.access);
   }
+  if (rival == nullptr) return;
+  Report("unordered access", access.data, access.bytes,
+         StrCat("the host", Verb(access.access), " them with no wait for ", rival->Describe()));
 }
 
 Checker::Spans::iterator Checker::CutAt(uintptr_t address) {
@@ -196,10 +202,26 @@ void Checker::Touch(const Operation& operation, const MemoryAccess& access, bool
 
 void Checker::TouchHostSide(const Operation& copy, const MemoryAccess& access) {
   const auto spans = Cover(access.data, access.bytes);
-  if (spans.empty()) return;  // Pageable memory is not followed.
+  if (spans.empty()) {
+    if (const Operation* rival = PageableConflict(streams_[copy.stream], access)) {
+      Report("unordered access", access.data, access.bytes,
+             copy.Describe() + Verb(access.access) + " them with no wait for " + rival->Describe());
+    }
+    return pageable_uses_.push_back({access, copy});
+  }
   if (spans.front().second.kind == MemoryKind::kPinned) return Touch(copy, access);
   Report("host access to device memory", access.data, access.bytes,
          copy.Describe() + Verb(access.access) + " them as host memory");
+}
+
+const Checker::Operation* Checker::PageableConflict(const VectorClock& clock,
+                                                    const MemoryAccess& access) {
+  // Nobody tells sim when such memory is reused, which a poll is enough to allow.
+  std::erase_if(pageable_uses_, [&](const auto& use) { return use.copy.Precedes(polled_); });
+  const auto rival = std::ranges::find_if(pageable_uses_, [&](const PageableUse& use) {
+    return Conflicting(use.access, access) && !use.copy.Precedes(clock);
+  });
+  return rival == pageable_uses_.end() ? nullptr : &rival->copy;
 }
 
 void Checker::Report(std::string_view problem, const void* data, size_t bytes,

@@ -69,6 +69,12 @@ class Checker {
   };
   using Spans = std::map<uintptr_t, Span>;
 
+  // One side of a copy, in host memory that sim does not own.
+  struct PageableUse {
+    MemoryAccess access;
+    Operation copy;
+  };
+
   // The spans within the range, after cutting those that cross its ends.
   std::ranges::subrange<Spans::iterator> Cover(const void* data, size_t bytes);
   Spans::iterator CutAt(uintptr_t address);
@@ -76,12 +82,14 @@ class Checker {
   Operation Begin(size_t stream, std::string_view name);
   void Touch(const Operation& operation, const MemoryAccess& access, bool may_be_unwritten = false);
   void TouchHostSide(const Operation& copy, const MemoryAccess& access);
+  const Operation* PageableConflict(const VectorClock& clock, const MemoryAccess& access);
   void Report(std::string_view problem, const void* data, size_t bytes, const std::string& detail);
 
   std::vector<VectorClock> streams_;
   VectorClock waited_;  // What the host has waited for, which all later work comes after.
   VectorClock polled_;  // That, and what it has seen to be done.
   Spans spans_;
+  std::vector<PageableUse> pageable_uses_;
   std::vector<std::string> reports_;
 };
 

@@ -36,14 +36,20 @@ class BackendTable {
   int IndexOf(std::string_view name) {
     if (const int index = Find(name); index >= 0) return index;
     const BackendFactory& factory = FindFactory(name);
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(PerProcess<Additions>().mutex);
     if (const int index = Find(name); index >= 0) return index;
+    std::unique_ptr<Backend> backend = factory();
     LODEN_REQUIRE(size_ < kMaxBackends, kOutOfRange, "more than ", kMaxBackends, " back ends");
-    entries_[size_] = {std::string(name), factory().release(), ForkGeneration()};
+    entries_[size_] = {std::string(name), backend.release(), ForkGeneration()};
     return size_++;
   }
 
  private:
+  // Recursive, because one back end may be built on another.
+  struct Additions {
+    std::recursive_mutex mutex;
+  };
+
   BackendTable() { entries_[0] = {"cpu", MakeCpuBackend().release()}; }
 
   int Find(std::string_view name) const {
@@ -65,7 +71,6 @@ class BackendTable {
     return *factory;
   }
 
-  ForkSafeMutex mutex_;
   std::array<Entry, kMaxBackends> entries_;
   std::atomic<int> size_ = 1;
 };

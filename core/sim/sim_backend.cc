@@ -177,7 +177,8 @@ void SimBackend::Interpose(NativeStream stream, std::function<void()> task) {
   Unwrap(stream).queue->Push(std::move(task));
 }
 
-void SimBackend::Push(NativeStream stream, const char* what, std::function<void()> task) {
+// A refused task is left to the caller, to destroy outside the lock: it may own sim's memory.
+void SimBackend::Push(NativeStream stream, const char* what, std::function<void()>&& task) {
   LODEN_REQUIRE(!StepFails(), kDevice, "an injected failure of a ", what,
                 " on sim:", stream.device);
   if (options_.max_delay.count() > 0) {

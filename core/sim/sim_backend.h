@@ -61,7 +61,7 @@ class SimBackend final : public Backend, private Observer {
   // These need the lock held.
   bool StepFails();
   bool WaitIsDropped() { return ++progress_.waits == options_.drop_wait; }
-  void Push(NativeStream stream, const char* what, std::function<void()> task);
+  void Push(NativeStream stream, const char* what, std::function<void()>&& task);
   Point Now(NativeStream stream);
   void Await(std::unique_lock<std::mutex> lock, const Point& point);
   bool Admit(int device, MemoryKind kind, size_t bytes);

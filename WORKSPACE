@@ -8,3 +8,7 @@ local_repository(
 load("//tools/build:dependencies.bzl", "loden_dependencies")
 
 loden_dependencies()
+
+load("//tools/bench/libtorch:repository.bzl", "libtorch_repository")
+
+libtorch_repository(name = "libtorch")

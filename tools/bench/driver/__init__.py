@@ -1,0 +1,1 @@
+"""The driver behind `tools/compare`: it draws the cases, and workers run them."""

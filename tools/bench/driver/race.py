@@ -1,0 +1,90 @@
+"""Checks and times every formulation of one problem, turn about."""
+
+import math
+import statistics
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from .case import Expected, Problem
+from .contestants import Contestant, Role
+from .worker import Worker, WorkerError
+
+BATCH_NS = 1e6  # Calls are timed in batches of at least this length.
+ROUNDS = 9
+# After each trial, an entry is out if its best time is this many times a rival's.
+TRIAL_MARGINS = (10.0, 4.0, 1.5)
+
+
+@dataclass(frozen=True)
+class Timing:
+    contestant: Contestant
+    formulation: str
+    ns: float  # The median of the rounds, or the best trial of one that was out before them.
+    is_finalist: bool
+    peak_memory: int | None
+
+
+@dataclass
+class _Entry:
+    worker: Worker
+    index: int
+    name: str
+    calls: int = 1
+    trial_ns: float = math.inf
+    rounds_ns: list[float] = field(default_factory=list)
+
+    def time_batch(self) -> float:
+        # The others' turns have emptied the caches and put this worker's threads to sleep.
+        return self.worker.time(self.index, warm_ups=max(1, self.calls // 2), calls=self.calls)
+
+    def run_trial(self) -> None:
+        while (ns := self.time_batch()) * self.calls < BATCH_NS:
+            self.calls = math.ceil(1.2 * BATCH_NS / max(ns, 1.0))
+        self.trial_ns = min(self.trial_ns, ns)
+
+    def is_within(self, margin: float, entries: Sequence["_Entry"]) -> bool:
+        return self.trial_ns <= margin * min(e.trial_ns for e in entries if self._is_rival(e))
+
+    def _is_rival(self, other: "_Entry") -> bool:
+        mine, theirs = self.worker.contestant, other.worker.contestant
+        return mine is theirs or mine.role is theirs.role is Role.PEER
+
+    def timing(self, steps: int) -> Timing:
+        ns = statistics.median(self.rounds_ns or [self.trial_ns]) / steps
+        peak_memory = self.worker.peak_memory(self.index)
+        return Timing(self.worker.contestant, self.name, ns, bool(self.rounds_ns), peak_memory)
+
+
+def race(problem: Problem, threads: int, workers: Sequence[Worker]) -> list[Timing]:
+    entries = [entry for worker in workers for entry in _enter(worker, problem, threads)]
+
+    if threads > 1:  # The checks have started every worker's threads.
+        for worker in workers:
+            worker.spread_threads()
+
+    # Trials spare the suite from timing hopeless formulations over and over. They too go turn
+    # about, so that one noisy moment cannot put a good formulation out.
+    running = entries
+    for margin in TRIAL_MARGINS:
+        for entry in running:
+            entry.run_trial()
+        running = [entry for entry in running if entry.is_within(margin, running)]
+
+    for turn in range(ROUNDS):
+        first = turn % len(running)
+        for entry in running[first:] + running[:first]:
+            entry.rounds_ns.append(entry.time_batch())
+    return [entry.timing(problem.steps) for entry in entries]
+
+
+def _enter(worker: Worker, problem: Problem, threads: int) -> Iterator[_Entry]:
+    """Yields the worker's formulations, having checked their results."""
+    if worker.contestant.role is Role.FLOOR:
+        problem = Problem("stream", vars(problem.traffic), Expected(shape=()))
+    names = worker.set_up(problem.operation, {**problem.arguments, "threads": threads})
+    if not names and worker.contestant.is_loden:
+        raise WorkerError(f"{worker.contestant} has no operation '{problem.operation}'")
+    for index, name in enumerate(names):
+        if not problem.expected.matches(*worker.result(index)):
+            raise WorkerError(f"{worker.contestant} gives a wrong result with {name}")
+        yield _Entry(worker, index, name)

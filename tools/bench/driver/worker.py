@@ -1,0 +1,110 @@
+"""The driver's end of a contestant's process.
+
+A worker reads one request a line, and answers each with one line. Arrays pass as files of raw
+elements in its working directory. On any failure it says why on stderr and exits.
+
+    set_up OPERATION NAME=VALUE...   the names of its formulations of that case, if it has any
+    result INDEX                     the shape of its result, which it saves as float32 in `result`
+    time INDEX WARM_UPS CALLS        the nanoseconds that CALLS calls take, after WARM_UPS more
+    peak_memory INDEX                the most bytes that it has held, or nothing
+"""
+
+import os
+import signal
+import subprocess
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from .case import Argument, Array
+from .contestants import Contestant
+
+_CPUS = os.sched_getaffinity(0)
+
+
+class WorkerError(Exception):
+    """A contestant failed, or gave a wrong result."""
+
+
+def save_arrays(arguments: Mapping[str, Argument], folder: Path) -> None:
+    for name, value in arguments.items():
+        if isinstance(value, np.ndarray):
+            # Overwriting a file would make the kernel write it to disk during the timing.
+            (folder / name).unlink(missing_ok=True)
+            value.tofile(folder / name)
+
+
+def _word(value: Argument) -> str:
+    if isinstance(value, np.ndarray):
+        value = value.shape
+    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
+
+
+class Worker:
+    """Is stopped between requests, so that its spinning threads take no core from the others."""
+
+    def __init__(self, contestant: Contestant, folder: Path) -> None:
+        self.contestant = contestant
+        self._folder = folder
+        # In a process group of its own, the kernel ends it if the driver dies while it is stopped.
+        self._process = subprocess.Popen(
+            contestant.command(),
+            cwd=folder,
+            env={**os.environ, **contestant.environment()},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+            process_group=0,
+        )
+
+    def close(self) -> None:
+        with self._process:
+            self._process.kill()
+
+    def set_up(self, operation: str, arguments: Mapping[str, Argument]) -> list[str]:
+        os.sched_setaffinity(self._process.pid, _CPUS)
+        arguments = {**self.contestant.arguments, **arguments}
+        return self._ask("set_up", operation, *(f"{k}={_word(v)}" for k, v in arguments.items()))
+
+    def spread_threads(self) -> None:
+        """Keeps the main thread on one CPU and the others off it, until the next case.
+
+        Left alone, the kernel often resumes them all on one CPU, and a batch is over before it
+        moves any.
+        """
+        main = self._process.pid
+        first = {min(_CPUS)}
+        for task in Path(f"/proc/{main}/task").iterdir():
+            thread = int(task.name)
+            with suppress(ProcessLookupError):  # It was just ending.
+                os.sched_setaffinity(thread, first if thread == main else _CPUS - first or first)
+
+    def result(self, index: int) -> tuple[tuple[int, ...], Array]:
+        shape = tuple(map(int, self._ask("result", index)))
+        values = np.fromfile(self._folder / "result", np.float32)
+        (self._folder / "result").unlink()
+        return shape, values
+
+    def time(self, index: int, warm_ups: int, calls: int) -> float:
+        """Nanoseconds a call."""
+        return int(self._ask("time", index, warm_ups, calls)[0]) / calls
+
+    def peak_memory(self, index: int) -> int | None:
+        reply = self._ask("peak_memory", index)
+        return int(reply[0]) if reply else None
+
+    def _ask(self, *words: object) -> list[str]:
+        process = self._process
+        assert process.stdin and process.stdout
+        request = " ".join(map(str, words))
+        with suppress(BrokenPipeError):  # Reported below.
+            process.stdin.write(f"{request}\n".encode())
+        process.send_signal(signal.SIGCONT)
+        reply: str = process.stdout.readline().decode()
+        if not reply.endswith("\n"):
+            raise WorkerError(f"{self.contestant} ended with status {process.wait()} on: {request}")
+        process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        return reply.split()

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <memory>
+#include <utility>
 
 #include "loden/memory/allocator.h"
 
@@ -20,8 +21,10 @@ class MixedBuffer {
   MixedBuffer() = default;
   MixedBuffer(const MixedBuffer& other);
   MixedBuffer(MixedBuffer&& other) noexcept { swap(other); }
-  MixedBuffer& operator=(MixedBuffer other) noexcept {
-    swap(other);
+  // Not one noexcept operator by value: GCC would take an owner's copy assignment not to throw.
+  MixedBuffer& operator=(const MixedBuffer& other) { return *this = MixedBuffer(other); }
+  MixedBuffer& operator=(MixedBuffer&& other) noexcept {
+    MixedBuffer(std::move(other)).swap(*this);
     return *this;
   }
   ~MixedBuffer();

@@ -11,12 +11,28 @@ loden_library(
 
 loden_test(
     name = "allocators_test",
+    size = "medium",
     srcs = [
+        "allocators_test.cc",
         "caching_allocator_test.cc",
+        "memory_trace_test.cc",
     ],
     deps = [
         ":support",
+        "@gflags",
+        "@nlohmann_json",
     ],
+)
+
+loden_test(
+    name = "mixed_vector_test",
+    size = "medium",
+    srcs = [
+        "mixed_vector_model_test.cc",
+        "mixed_vector_test.cc",
+        "vector_kernels.h",
+    ],
+    deps = [":support"],
 )
 
 loden_test(

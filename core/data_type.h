@@ -89,6 +89,8 @@ std::ostream& operator<<(std::ostream& out, DataType dtype);
 
 template <typename... Ts>
 struct TypeList {};
+using AllTypes = TypeList<bool, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t,
+                          uint64_t, Float16, BFloat16, float, double>;
 using FloatTypes = TypeList<Float16, BFloat16, float, double>;
 using NumberTypes = TypeList<int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t,
                              uint64_t, Float16, BFloat16, float, double>;

@@ -49,6 +49,12 @@ Shape BroadcastShapes(const Shape& a, const Shape& b) {
   return extents;
 }
 
+Shape BroadcastShapes(std::initializer_list<Shape> shapes) {
+  Shape common;
+  for (const Shape& shape : shapes) common = BroadcastShapes(common, shape);
+  return common;
+}
+
 std::ostream& operator<<(std::ostream& out, const Dims& dims) {
   return out << '[' << StrJoin(dims) << ']';
 }

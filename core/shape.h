@@ -129,8 +129,9 @@ class Shape {
   int64_t numel_ = 1;
 };
 
-// The shape that both broadcast to, by NumPy's rule.
+// The shape that all of them broadcast to, by NumPy's rule.
 Shape BroadcastShapes(const Shape& a, const Shape& b);
+Shape BroadcastShapes(std::initializer_list<Shape> shapes);
 
 // "[2, 3]".
 std::ostream& operator<<(std::ostream& out, const Dims& dims);

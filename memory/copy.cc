@@ -1,6 +1,7 @@
 #include "loden/memory/copy.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 #include "loden/core/backend.h"
@@ -12,6 +13,18 @@ namespace {
 
 // Staging in pieces lets the first travel while the next is filled, and then be reused.
 constexpr size_t kStagingBytes = size_t{32} << 20;
+
+struct Traffic {
+  void Add(size_t size) {
+    copies.fetch_add(1, std::memory_order_relaxed);
+    bytes.fetch_add(static_cast<int64_t>(size), std::memory_order_relaxed);
+  }
+
+  std::atomic<int64_t> copies = 0;
+  std::atomic<int64_t> bytes = 0;
+};
+constinit Traffic uploads;
+constinit Traffic downloads;
 
 void CheckRange(const Allocation& allocation, size_t offset, size_t bytes) {
   LODEN_REQUIRE(offset <= allocation.size() && bytes <= allocation.size() - offset, kOutOfRange,
@@ -50,8 +63,9 @@ void RunFor(Place device, const Stream& stream, Allocation& result, const Work& 
 void QueueCopy(const Stream& stream, Allocation& to, size_t to_offset, const Allocation& from,
                size_t from_offset, size_t bytes) {
   const std::byte* source = ReadAt(stream, from, from_offset);
-  stream.place().backend().Copy(stream.native(), WriteAt(stream, to, to_offset), to.place(), source,
-                                from.place(), bytes);
+  stream.place().backend().Copy(stream.native(), WriteAt(stream, to, to_offset), to.place(), source, from.place(), bytes);
+  if (from.place().is_cpu()) uploads.Add(bytes);
+  if (to.place().is_cpu()) downloads.Add(bytes);
 }
 
 void QueueStaged(const Stream& stream, Allocation& to, size_t to_offset, const Allocation& from,
@@ -85,6 +99,10 @@ void CopyBytes(const Stream& stream, Allocation& to, size_t to_offset, const All
   const auto queue = SameBackend(from.space().owner(), device) ? QueueCopy : QueueStaged;
   RunFor(device, stream, to,
          [&](const Stream& on) { queue(on, to, to_offset, from, from_offset, bytes); });
+}
+
+TransferCounts CountTransfers() {
+  return {uploads.copies, uploads.bytes, downloads.copies, downloads.bytes};
 }
 
 void FillBytes(const Stream& stream, Allocation& to, size_t offset, size_t bytes, uint8_t value) {

@@ -17,6 +17,15 @@ namespace loden {
 void CopyBytes(const Stream& stream, Allocation& to, size_t to_offset, const Allocation& from,
                size_t from_offset, size_t bytes);
 
+// Totals since the process began, over all back ends.
+struct TransferCounts {
+  int64_t uploads;
+  int64_t uploaded_bytes;
+  int64_t downloads;
+  int64_t downloaded_bytes;
+};
+TransferCounts CountTransfers();
+
 // A memset, queued or not as a copy is.
 void FillBytes(const Stream& stream, Allocation& to, size_t offset, size_t bytes, uint8_t value);
 

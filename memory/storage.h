@@ -33,8 +33,11 @@ class Storage {
     return allocation_ ? allocation_->Read(stream) : nullptr;
   }
   void* Write(const Stream& stream) const {
-    LODEN_REQUIRE(!read_only_, kFailedPrecondition, "cannot write to read-only memory");
+    RequireWritable();
     return allocation_ ? allocation_->Write(stream) : nullptr;
+  }
+  void RequireWritable() const {
+    LODEN_REQUIRE(!read_only_, kFailedPrecondition, "cannot write to read-only memory");
   }
 
   // Makes room for `bytes`, keeping the contents. If that takes a new block, only this Storage

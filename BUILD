@@ -10,11 +10,42 @@ cc_library(
     deps = ["//framework:headers"],
 )
 
+# The core and the stock operators: "loden/loden.h".
+cc_library(
+    name = "kernels",
+    srcs = [":libloden_kernels.so"],
+    deps = [
+        ":loden",
+        "//kernels:umbrella",
+    ],
+)
+
+# The plugins that add the place "cuda". They are found beside libloden.so when it is asked for.
+filegroup(
+    name = "cuda",
+    srcs = [
+        ":libloden_cuda.so",
+        ":libloden_kernels_cuda.so",
+    ],
+    tags = ["cuda"],
+)
+
 loden_shared_library(
     name = "libloden.so",
     deps = [
         "//core",
+        "//framework",
+        "//framework:kernels",
         "//memory",
+    ],
+)
+
+loden_shared_library(
+    name = "libloden_kernels.so",
+    deps = [
+        ":loden",
+        "//kernels",
+        "//kernels:host",
     ],
 )
 
@@ -24,5 +55,20 @@ loden_shared_library(
     deps = [
         ":loden",
         "//core/cuda",
+        "//framework:kernels_cuda",
     ],
+)
+
+loden_shared_library(
+    name = "libloden_kernels_cuda.so",
+    tags = ["cuda"],
+    deps = [
+        ":loden",
+        "//kernels:kernels_cuda",
+    ],
+)
+
+filegroup(
+    name = "docs",
+    srcs = ["README.md"] + glob(["docs/*.md"]),
 )

@@ -1,0 +1,78 @@
+#include "loden/framework/copy.h"
+
+#include "loden/framework/creation.h"
+#include "loden/framework/operators/typed_operator.h"
+#include "loden/framework/patterns/map_plan.h"
+#include "loden/memory/copy.h"
+
+namespace loden {
+namespace {
+
+bool SameBytes(const DenseTensor& a, const DenseTensor& b) {
+  return a.is_contiguous() && b.is_contiguous() && a.dtype() == b.dtype() && a.shape() == b.shape();
+}
+
+void CopyAsBytes(const Stream& stream, const DenseTensor& to, const DenseTensor& from) {
+  to.storage().RequireWritable();
+  const int64_t size = SizeOf(to.dtype());
+  CopyBytes(stream, *to.storage().allocation(), to.offset() * size, *from.storage().allocation(),
+            from.offset() * size, to.numel() * size);
+}
+
+void CopyWithinPlace(const Context& ctx, const DenseTensor& to, const DenseTensor& from) {
+  static constinit TypedOperator<void(DenseTensor&, const DenseTensor&)> copy("copy");
+  if (!ctx.place().is_cpu() && SameBytes(to, from) && !internal::Overlap(to, from)) {
+    return CopyAsBytes(ctx.stream(), to, from);
+  }
+  DenseTensor target = to;
+  copy(ctx, target, from);
+}
+
+}  // namespace
+
+void Copy(const Context& ctx, const DenseTensor& to, const DenseTensor& from) {
+  from.BroadcastStrides(to.shape());  // Checks the shapes before anything is moved.
+  if (to.numel() == 0) return;
+  if (to.place() != from.place() && SameBytes(to, from)) return CopyAsBytes(ctx.stream(), to, from);
+  if (to.place() != from.place() && !from.is_contiguous()) {
+    return Copy(ctx, to, Contiguous(ctx.At(from.place()), from));
+  }
+  const Context there = ctx.At(to.place());
+  if (to.place() == from.place()) {
+    CopyWithinPlace(there, to, from);
+  } else {
+    const DenseTensor arrived = Empty(there, from.shape(), from.dtype());
+    CopyAsBytes(ctx.stream(), arrived, from);
+    CopyWithinPlace(there, to, arrived);
+  }
+  if (ctx.place().is_cpu()) there.Synchronize();
+}
+
+DenseTensor Clone(const Context& ctx, const DenseTensor& tensor) {
+  DenseTensor clone = Empty(ctx, tensor.shape(), tensor.dtype());
+  Copy(ctx, clone, tensor);
+  return clone;
+}
+
+DenseTensor To(const Context& ctx, const DenseTensor& tensor) {
+  return tensor.place() == ctx.place() ? tensor : Clone(ctx, tensor);
+}
+
+LoDTensor To(const Context& ctx, const LoDTensor& tensor) {
+  return {To(ctx, tensor.values()), tensor.lod()};
+}
+
+DenseTensor Contiguous(const Context& ctx, const DenseTensor& tensor) {
+  tensor.RequirePlace(ctx.place());
+  return tensor.is_contiguous() ? tensor : Clone(ctx, tensor);
+}
+
+DenseTensor Cast(const Context& ctx, const DenseTensor& tensor, DataType dtype) {
+  tensor.RequirePlace(ctx.place());
+  if (tensor.dtype() == dtype) return tensor;
+  DenseTensor cast = Empty(ctx, tensor.shape(), dtype);
+  Copy(ctx, cast, tensor);
+  return cast;
+}
+
+}  // namespace loden

@@ -1,0 +1,166 @@
+#include <algorithm>
+#include <bitset>
+#include <utility>
+
+#include "loden/core/arithmetic.h"
+#include "loden/framework/dense_tensor.h"
+
+namespace loden {
+namespace {
+
+// Replaces a -1 in `extents`.
+Shape Resolve(const Dims& extents, const Shape& from) {
+  const int64_t* unknown = std::ranges::find(extents, -1);
+  if (unknown == extents.end()) return extents;
+  Dims resolved = extents;
+  int64_t& extent = resolved[static_cast<int>(unknown - extents.begin())];
+  extent = 1;
+  LODEN_REQUIRE(std::ranges::min(resolved) > 0, kInvalidArgument, "cannot reshape ", from, " to ",
+                extents, ": beside a -1, every extent must be positive");
+  extent = from.numel() / Shape(resolved).numel();
+  return resolved;
+}
+
+// Walks both shapes from the innermost axis. Old axes may be joined only where one steps exactly
+// over the next.
+bool FindStrides(const Shape& from, const Dims& from_strides, const Shape& to, Dims& to_strides) {
+  to_strides.resize(to.rank());
+  int old_axis = from.rank();
+  int64_t left = 1;  // Of the run of old axes that is being divided up.
+  int64_t stride = 1;
+  for (int axis = to.rank() - 1; axis >= 0; --axis) {
+    while (left % to[axis] != 0) {
+      if (from[--old_axis] == 1) continue;
+      if (left == 1) stride = from_strides[old_axis];
+      if (from_strides[old_axis] != stride * left) return false;
+      left *= from[old_axis];
+    }
+    to_strides[axis] = stride;
+    stride *= to[axis];
+    left /= to[axis];
+  }
+  return true;
+}
+
+}  // namespace
+
+void DenseTensor::UpdateContiguous() {
+  int64_t expected = 1;
+  bool row_major = true;
+  for (int axis = rank() - 1; axis >= 0; --axis) {
+    row_major &= strides_[axis] == expected || shape_[axis] == 1;
+    expected *= shape_[axis];
+  }
+  contiguous_ = row_major || numel() == 0;
+}
+
+DenseTensor DenseTensor::Slice(int64_t axis, int64_t begin, int64_t end, int64_t step) const {
+  const int along = shape_.Axis(axis);
+  const int64_t size = shape_[along];
+  const int64_t first = begin < 0 ? begin + size : begin;
+  const int64_t last = end < 0 ? end + size : end;
+  LODEN_REQUIRE(0 <= first && first <= last && last <= size, kOutOfRange, "slice [", begin, ", ",
+                end, ") of axis ", axis, " is out of range for shape ", shape_);
+  LODEN_REQUIRE(step > 0, kInvalidArgument, "a slice's step must be positive, not ", step);
+  DenseTensor view = *this;
+  const int64_t count = step == 1 ? last - first : CeilDiv(last - first, step);
+  view.shape_.SetExtent(along, count);
+  if (view.numel() > 0) view.offset_ += first * strides_[along];
+  if (count > 1) view.strides_[along] *= step;
+  view.UpdateContiguous();
+  return view;
+}
+
+DenseTensor DenseTensor::Select(int64_t axis, int64_t index) const {
+  const int64_t size = extent(axis);
+  LODEN_REQUIRE(-size <= index && index < size, kOutOfRange, "index ", index, " of axis ", axis,
+                " is out of range for shape ", shape_);
+  const int64_t position = index < 0 ? index + size : index;
+  return Slice(axis, position, position + 1).Squeeze(axis);
+}
+
+DenseTensor DenseTensor::Reshape(const Dims& extents) const {
+  DenseTensor view = *this;
+  view.shape_ = Resolve(extents, shape_);
+  LODEN_REQUIRE(view.numel() == numel(), kInvalidArgument, "cannot reshape ", shape_, " to ",
+                extents);
+  if (contiguous_) {
+    view.SetRowMajor();
+  } else {
+    LODEN_REQUIRE(FindStrides(shape_, strides_, view.shape_, view.strides_), kInvalidArgument,
+                  "shape ", shape_, " with strides ", strides_, " has no view of shape ", extents,
+                  ": copy it with Contiguous()");
+  }
+  return view;
+}
+
+DenseTensor DenseTensor::Transpose(int64_t a, int64_t b) const {
+  const int first = shape_.Axis(a);
+  const int second = shape_.Axis(b);
+  DenseTensor view = *this;
+  view.shape_.SwapAxes(first, second);
+  std::swap(view.strides_[first], view.strides_[second]);
+  view.UpdateContiguous();
+  return view;
+}
+
+DenseTensor DenseTensor::Permute(const Dims& axes) const {
+  DenseTensor view = *this;
+  Dims extents = axes;
+  std::bitset<kMaxRank> seen;
+  for (int i = 0; i < std::min(axes.size(), rank()); ++i) {
+    const int axis = shape_.Axis(axes[i]);
+    seen.set(axis);
+    extents[i] = shape_[axis];
+    view.strides_[i] = strides_[axis];
+  }
+  LODEN_REQUIRE(axes.size() == rank() && std::cmp_equal(seen.count(), rank()), kInvalidArgument,
+                axes, " is not a permutation of the axes of shape ", shape_);
+  view.shape_ = extents;
+  view.UpdateContiguous();
+  return view;
+}
+
+DenseTensor DenseTensor::BroadcastTo(const Shape& shape) const {
+  DenseTensor view = *this;
+  view.strides_ = BroadcastStrides(shape);
+  view.shape_ = shape;
+  view.UpdateContiguous();
+  return view;
+}
+
+Dims DenseTensor::BroadcastStrides(const Shape& shape) const {
+  Dims strides;
+  strides.resize(shape.rank());
+  for (int axis = 0, target = shape.rank() - rank(); axis < rank(); ++axis, ++target) {
+    LODEN_REQUIRE(target >= 0 && (shape_[axis] == shape[target] || shape_[axis] == 1),
+                  kInvalidArgument, "shape ", shape_, " does not broadcast to ", shape);
+    if (shape_[axis] == shape[target]) strides[target] = strides_[axis];
+  }
+  return strides;
+}
+
+DenseTensor DenseTensor::Squeeze(int64_t axis) const {
+  const int along = shape_.Axis(axis);
+  LODEN_REQUIRE(shape_[along] == 1, kInvalidArgument, "cannot squeeze axis ", axis, " of shape ",
+                shape_);
+  DenseTensor view = *this;
+  view.shape_ = shape_.dims().Without(along);
+  view.strides_ = strides_.Without(along);
+  return view;
+}
+
+DenseTensor DenseTensor::Unsqueeze(int64_t axis) const {
+  LODEN_REQUIRE(-rank() - 1 <= axis && axis <= rank(), kOutOfRange, "cannot add axis ", axis,
+                " to shape ", shape_);
+  const auto position = static_cast<int>(axis < 0 ? axis + rank() + 1 : axis);
+  return Reshape(shape_.dims().With(position, 1));
+}
+
+DenseTensor DenseTensor::ReadOnly() const {
+  DenseTensor view = *this;
+  view.storage_ = storage_.ReadOnly();
+  return view;
+}
+
+}  // namespace loden

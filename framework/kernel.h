@@ -1,0 +1,15 @@
+#pragma once
+
+// All that a kernel's source needs. loden_kernel_library compiles that source by g++, for the CPU
+// and `sim`, and by nvcc, for CUDA; the patterns and the registration follow the compiler.
+
+#include "loden/framework/creation.h"
+#include "loden/framework/lod_tensor.h"
+#include "loden/framework/math.h"
+#include "loden/framework/operators/registration.h"
+#include "loden/framework/patterns/for_each.h"
+#include "loden/framework/patterns/gather_rows.h"
+#include "loden/framework/patterns/map.h"
+#include "loden/framework/patterns/map_rows.h"
+#include "loden/framework/patterns/reduce.h"
+#include "loden/framework/patterns/reducers.h"

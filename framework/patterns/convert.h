@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+
+#include "loden/core/data_type.h"
+
+namespace loden {
+
+// One element to another type, alike on every back end. Floats become integers by truncation,
+// saturating, with NaN as zero. Integers wrap.
+template <typename To, typename From>
+LODEN_HOST_DEVICE To Convert(From value) {
+  if constexpr (std::is_same_v<To, From>) {
+    return value;
+  } else if constexpr (HalfType<From>) {
+    return Convert<To>(static_cast<float>(value));
+  } else if constexpr (HalfType<To>) {
+    return To(static_cast<float>(value));
+  } else if constexpr (std::is_same_v<To, bool>) {
+    return value != 0;
+  } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
+    constexpr To kLowest = std::numeric_limits<To>::min();
+    constexpr To kHighest = std::numeric_limits<To>::max();
+    if (value >= static_cast<From>(kHighest)) return kHighest;
+    if (value > static_cast<From>(kLowest)) return static_cast<To>(value);
+    return value < 0 ? kLowest : 0;
+  } else {
+    return static_cast<To>(value);  // NOLINT(bugprone-signed-char-misuse): int8 is a number.
+  }
+}
+
+// Element accesses with a conversion. A half type is touched through its bits, since a struct in a
+// loop keeps GCC from vectorising it.
+template <typename To, typename T>
+LODEN_HOST_DEVICE To Load(const T* data, int64_t index) {
+  if constexpr (HalfType<T> && !std::is_same_v<To, T>) {
+    return Convert<To>(T::Decode(reinterpret_cast<const uint16_t*>(data)[index]));
+  } else {
+    return Convert<To>(data[index]);
+  }
+}
+
+template <typename T, typename From>
+LODEN_HOST_DEVICE void Store(T* data, int64_t index, From value) {
+  if constexpr (HalfType<T> && !std::is_same_v<From, T>) {
+    reinterpret_cast<uint16_t*>(data)[index] = T::Encode(Convert<float>(value));
+  } else {
+    data[index] = Convert<T>(value);
+  }
+}
+
+}  // namespace loden

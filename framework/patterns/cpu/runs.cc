@@ -1,0 +1,87 @@
+#include "loden/framework/patterns/cpu/runs.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "loden/framework/patterns/convert.h"
+#include "loden/framework/patterns/cpu/explicit_vectors.h"
+#include "loden/framework/patterns/vectorized.h"
+
+namespace loden::cpu {
+namespace {
+
+template <typename To, typename From>
+void ConvertLoop(To* to, const From* from, int64_t count) {
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) Store(to, i, Load<ComputeType<To>>(from, i));
+}
+
+template <typename To, typename From>
+void ConvertTyped(To* to, const From* from, int64_t count) {
+  if constexpr (std::is_same_v<To, float> && std::is_same_v<From, Float16>) {
+    const int64_t done = ExplicitVectors::Best().widen_float16(to, &from->bits, count);
+    ConvertLoop(to + done, from + done, count - done);
+  } else if constexpr (std::is_same_v<To, Float16> && std::is_same_v<From, float>) {
+    const int64_t done = ExplicitVectors::Best().narrow_float16(&to->bits, from, count);
+    ConvertLoop(to + done, from + done, count - done);
+  } else if constexpr (IsFloatingPoint(kDataTypeOf<To>) && IsFloatingPoint(kDataTypeOf<From>)) {
+    RunVectorized([=](auto /*bytes*/) { ConvertLoop(to, from, count); });
+  } else {
+    ConvertLoop(to, from, count);  // Bound by memory already with the baseline's vectors.
+  }
+}
+
+template <typename Word>
+void CopyWords(void* to_bytes, int64_t to_stride, const void* from_bytes, int64_t from_stride,
+               int64_t count) {
+  using Aliasing [[gnu::may_alias]] = Word;
+  auto* __restrict to = static_cast<Aliasing*>(to_bytes);
+  const auto* __restrict from = static_cast<const Aliasing*>(from_bytes);
+  const auto copy = [=](int64_t to_step, int64_t from_step) {
+    for (int64_t i = 0; i < count; ++i) to[i * to_step] = from[i * from_step];
+  };
+  // Strides that the compiler knows become shuffles.
+  if (to_stride == 1 && from_stride == 0) return copy(1, 0);
+  if (to_stride == 1 && from_stride == 2) return copy(1, 2);
+  if (to_stride == 1) return copy(1, from_stride);
+  copy(to_stride, from_stride);
+}
+
+}  // namespace
+
+void ConvertRun(void* to, DataType to_type, const void* from, DataType from_type, int64_t count) {
+  VisitDataType(to_type, [&]<typename To>(TypeTag<To>) {
+    VisitDataType(from_type, [&]<typename From>(TypeTag<From>) {
+      ConvertTyped(static_cast<To*>(to), static_cast<const From*>(from), count);
+    });
+  });
+}
+
+void CopyStrided(void* to, int64_t to_stride, const void* from, int64_t from_stride, int64_t count,
+                 int64_t element_bytes) {
+  const auto copy = element_bytes == 1   ? CopyWords<uint8_t>
+                    : element_bytes == 2 ? CopyWords<uint16_t>
+                    : element_bytes == 4 ? CopyWords<uint32_t>
+                                         : CopyWords<uint64_t>;
+  copy(to, to_stride, from, from_stride, count);
+}
+
+bool BypassesCache(int64_t bytes) {
+  static const int64_t kLastLevel =
+      std::clamp<int64_t>(sysconf(_SC_LEVEL3_CACHE_SIZE), 8 << 20, 32 << 20);
+  return bytes > kLastLevel / 2;
+}
+
+void StreamBytes(std::byte* to, const std::byte* from, int64_t bytes) {
+  ExplicitVectors::Best().stream_bytes(to, from, bytes);
+}
+
+void FinishStreaming() { ExplicitVectors::Best().finish_streaming(); }
+
+void CopyRows(std::byte* to, const std::byte* const* rows, int64_t count, int64_t row_bytes,
+              bool streaming) {
+  ExplicitVectors::Best().copy_rows(to, rows, count, row_bytes, streaming);
+}
+
+}  // namespace loden::cpu

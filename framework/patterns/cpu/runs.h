@@ -1,0 +1,29 @@
+#pragma once
+
+// Moves and converts runs of elements, with the best instruction set. No two ranges overlap.
+
+#include <cstddef>
+#include <cstdint>
+
+#include "loden/core/data_type.h"
+
+namespace loden::cpu {
+
+// As Convert does.
+void ConvertRun(void* to, DataType to_type, const void* from, DataType from_type, int64_t count);
+
+// Strides count elements, of 1, 2, 4 or 8 bytes.
+void CopyStrided(void* to, int64_t to_stride, const void* from, int64_t from_stride, int64_t count,
+                 int64_t element_bytes);
+
+// Whether an output is so large that writing it through the cache would only cost reads.
+bool BypassesCache(int64_t bytes);
+// Writes past the cache. The thread calls FinishStreaming before anyone reads the bytes.
+void StreamBytes(std::byte* to, const std::byte* from, int64_t bytes);
+void FinishStreaming();
+
+// Puts `count` rows end to end. With `streaming` it is like StreamBytes.
+void CopyRows(std::byte* to, const std::byte* const* rows, int64_t count, int64_t row_bytes,
+              bool streaming);
+
+}  // namespace loden::cpu

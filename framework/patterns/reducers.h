@@ -1,0 +1,61 @@
+#pragma once
+
+// A reducer says how a run of elements becomes one value:
+//
+//   Accumulator                the type that it works in; elements are converted to it
+//   Identity()                 the total of nothing
+//   Lift(element)              one element's contribution
+//   Combine(earlier, later)    associative; patterns choose the grouping, by shape alone
+//   Finish(total, count)       the result for a run of `count` elements, which may be zero
+//
+// Derive from one of these, and replace what differs.
+
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+
+#include "loden/core/macros.h"
+#include "loden/framework/math.h"
+
+namespace loden {
+
+// a + b. Integers wrap.
+struct Plus {
+  template <typename T>
+  LODEN_HOST_DEVICE T operator()(T a, T b) const {
+    if constexpr (std::is_integral_v<T>) {
+      using Unsigned = std::make_unsigned_t<T>;
+      return static_cast<T>(static_cast<Unsigned>(a) + static_cast<Unsigned>(b));
+    } else {
+      return a + b;
+    }
+  }
+};
+
+template <typename A>
+struct ReducerBase {
+  using Accumulator = A;
+  LODEN_HOST_DEVICE A Lift(A element) const { return element; }
+  LODEN_HOST_DEVICE A Finish(A total, int64_t /*count*/) const { return total; }
+};
+
+template <typename A>
+struct SumOf : ReducerBase<A> {
+  LODEN_HOST_DEVICE A Identity() const { return 0; }
+  LODEN_HOST_DEVICE A Combine(A earlier, A later) const { return Plus()(earlier, later); }
+};
+
+// For floating-point types. NaN propagates.
+template <typename A>
+struct MaxOf : ReducerBase<A> {
+  LODEN_HOST_DEVICE A Identity() const { return -std::numeric_limits<A>::infinity(); }
+  LODEN_HOST_DEVICE A Combine(A earlier, A later) const { return Max(earlier, later); }
+};
+
+template <typename A>
+struct MinOf : ReducerBase<A> {
+  LODEN_HOST_DEVICE A Identity() const { return std::numeric_limits<A>::infinity(); }
+  LODEN_HOST_DEVICE A Combine(A earlier, A later) const { return Min(earlier, later); }
+};
+
+}  // namespace loden

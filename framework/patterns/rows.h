@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "loden/framework/patterns/convert.h"
+#include "loden/framework/patterns/launch.h"
+
+namespace loden {
+
+// Rows of T as a kernel sees them.
+template <typename T>
+struct RowReader {
+  static constexpr int64_t kNoPadding = -1;
+
+  // Needs ids that have been checked, as they have on the CPU.
+  const T* Row(int64_t row) const {
+    if (ids == nullptr) return data + row * stride;
+    return ids[row] == padding_id ? zeros : data + ids[row] * stride;
+  }
+
+  // Reads zero for an id that is out of range.
+  template <typename To>
+  LODEN_HOST_DEVICE To At(int64_t row, int64_t column) const {
+    const int64_t id = ids == nullptr ? row : ids[row];
+    if (id < 0 || id >= height || id == padding_id) return Convert<To>(0);
+    return Load<To>(data, id * stride + column);
+  }
+
+  const T* data;
+  int64_t count;   // Rows that can be read: ids, if there are any.
+  int64_t height;  // Rows in `data`.
+  int64_t width;
+  int64_t stride;
+  const int64_t* ids = nullptr;
+  int64_t padding_id = kNoPadding;
+  const T* zeros = nullptr;
+};
+
+// What the row patterns read: a tensor's entries along its first axis, in order or picked by ids.
+// It borrows the tensors, and copies one only if its layout or dtype requires that.
+class Rows {
+ public:
+  Rows(const Context& ctx, const DenseTensor& tensor);
+  // Row i is `table[ids[i]]`, over all the elements of `ids` (int32 or int64), or zeros where that
+  // is `padding_id`. An id out of range is an error: thrown at once on the CPU, and by the next
+  // wait on a device, where its row reads as zeros.
+  Rows(const Context& ctx, const DenseTensor& table, const DenseTensor& ids,
+       std::optional<int64_t> padding_id);
+  Rows(const Rows&) = delete;
+  Rows& operator=(const Rows&) = delete;
+
+  int64_t count() const { return ids_ == nullptr ? table_->shape()[0] : ids_->numel(); }
+  int64_t width() const { return width_; }
+  // The shape of `count` such rows.
+  Shape ShapeOf(int64_t count) const {
+    Shape shape = table_->shape();
+    shape.SetExtent(0, count);
+    return shape;
+  }
+
+  template <typename T>
+  RowReader<T> Read(Launch& launch) const {
+    return {.data = launch.Read<T>(*table_),
+            .count = count(),
+            .height = table_->shape()[0],
+            .width = width_,
+            .stride = table_->strides()[0],
+            .ids = ids_ == nullptr ? nullptr : launch.Read<int64_t>(*ids_),
+            .padding_id = padding_id_,
+            .zeros = zeros_ ? launch.Read<T>(*zeros_) : nullptr};
+  }
+
+ private:
+  const DenseTensor* table_;
+  const DenseTensor* ids_ = nullptr;
+  int64_t width_;
+  int64_t padding_id_ = RowReader<float>::kNoPadding;
+  std::optional<DenseTensor> packed_table_;
+  std::optional<DenseTensor> packed_ids_;
+  std::optional<DenseTensor> zeros_;
+};
+
+}  // namespace loden

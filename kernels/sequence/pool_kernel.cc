@@ -1,0 +1,87 @@
+#include "loden/framework/kernel.h"
+#include "loden/kernels/sequence/sequence.h"
+
+namespace loden {
+namespace {
+
+// Sum, mean and sqrt share one loop.
+template <typename A>
+struct ScaledSum : SumOf<A> {
+  LODEN_HOST_DEVICE A Finish(A total, int64_t count) const {
+    if (mode == Pool::kSum) return total;
+    const auto length = static_cast<A>(count);
+    return total * (1 / (mode == Pool::kMean ? length : Sqrt(length)));
+  }
+
+  Pool mode;
+};
+
+template <typename Reducer>
+struct Padded : Reducer {
+  using A = typename Reducer::Accumulator;
+
+  LODEN_HOST_DEVICE A Finish(A total, int64_t count) const {
+    return count == 0 ? pad_value : Reducer::Finish(total, count);
+  }
+
+  A pad_value;
+};
+
+struct PickEnd {
+  LODEN_HOST_DEVICE int64_t operator()(int64_t sequence) const {
+    if (offsets[sequence] == offsets[sequence + 1]) return -1;
+    return last ? offsets[sequence + 1] - 1 : offsets[sequence];
+  }
+
+  const int64_t* offsets;
+  bool last;
+};
+
+template <typename T>
+DenseTensor PoolRows(const Context& ctx, const Rows& rows, const LoD& lod, Pool mode,
+                     double pad_value) {
+  using A = ComputeType<T>;
+  LODEN_REQUIRE(lod.depth() > 0, kInvalidArgument,
+                "the input has no sequences: its LoD has no levels");
+  const auto pad = static_cast<A>(pad_value);
+  switch (mode) {
+    case Pool::kSum:
+    case Pool::kMean:
+    case Pool::kSqrt:
+      return ReduceSequences<T>(ctx, Padded<ScaledSum<A>>{{{}, mode}, pad}, rows, lod);
+    case Pool::kMax:
+      return ReduceSequences<T>(ctx, Padded<MaxOf<A>>{{}, pad}, rows, lod);
+    case Pool::kMin:
+      return ReduceSequences<T>(ctx, Padded<MinOf<A>>{{}, pad}, rows, lod);
+    case Pool::kFirst:
+    case Pool::kLast: {
+      Launch launch(ctx);
+      const PickEnd pick{launch.Read(lod.offsets()), mode == Pool::kLast};
+      return GatherRows<T>(launch, rows, lod.sequence_count(), pick, Convert<T>(pad));
+    }
+  }
+  Throw(ErrorCode::kInvalidArgument, "there is no pooling mode ", static_cast<int>(mode));
+}
+
+template <typename T>
+LoDTensor SequencePoolKernel(const Context& ctx, const LoDTensor& x, Pool mode, double pad_value) {
+  return {PoolRows<T>(ctx, Rows(ctx, x.values()), x.lod(), mode, pad_value),
+          x.lod().WithoutLastLevel()};
+}
+
+template <typename T>
+LoDTensor PooledEmbeddingKernel(const Context& ctx, const DenseTensor& table, const LoDTensor& ids,
+                                Pool mode, double pad_value, std::optional<int64_t> padding_id) {
+  LODEN_REQUIRE(ids.values().rank() == 1, kInvalidArgument, "ids must have one axis, not shape ",
+                ids.values().shape());
+  return {PoolRows<T>(ctx, Rows(ctx, table, ids.values(), padding_id), ids.lod(), mode, pad_value),
+          ids.lod().WithoutLastLevel()};
+}
+
+LODEN_REGISTER_KERNEL("sequence_pool", SequencePoolKernel, FloatTypes, "x", "mode",
+                      Parameter("pad_value", 0.0));
+LODEN_REGISTER_KERNEL("pooled_embedding", PooledEmbeddingKernel, FloatTypes, "table", "ids", "mode",
+                      Parameter("pad_value", 0.0), "padding_id");
+
+}  // namespace
+}  // namespace loden

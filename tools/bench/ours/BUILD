@@ -1,7 +1,24 @@
-load("//tools/build:defs.bzl", "loden_binary")
+load("//tools/build:defs.bzl", "loden_binary", "loden_library")
+
+loden_library(
+    name = "tensors",
+    srcs = ["tensors.cc"],
+    hdrs = ["tensors.h"],
+    deps = [
+        "//:kernels",
+        "//tools/bench/harness",
+    ],
+)
 
 loden_binary(
     name = "worker",
-    srcs = ["alloc.cc"],
-    deps = ["//tools/bench/workloads:alloc"],
+    srcs = [
+        "alloc.cc",
+        "overhead.cc",
+        "ragged.cc",
+    ],
+    deps = [
+        ":tensors",
+        "//tools/bench/workloads:alloc",
+    ],
 )

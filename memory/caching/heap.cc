@@ -353,7 +353,10 @@ void Heap::TrimIdleMemory() noexcept {
   });
   const size_t needed = std::exchange(recent_claimed_bytes_, claimed_bytes_);
   const size_t unused = store_.reserved_bytes() - std::min(store_.reserved_bytes(), needed);
-  if (unused > max_idle_bytes_) store_.Trim(unused - max_idle_bytes_, section.dropped);
+  if (unused > max_idle_bytes_) {
+    EmptyAllCaches();  // They hold little, but it may be a block in every page.
+    store_.Trim(unused - max_idle_bytes_, section.dropped);
+  }
   watching_in_.reset();
   // Otherwise all that can go has gone, and only another free can change that.
   if (usable && (needed > claimed_bytes_ || store_.has_pending())) WatchForIdleMemory();

@@ -4,8 +4,6 @@
 
 #include <atomic>
 #include <latch>
-#include <map>
-#include <mutex>
 
 #include "loden/memory/allocators/limit_allocator.h"
 #include "loden/memory/caching/size_class.h"
@@ -68,6 +66,19 @@ TEST_P(DeviceCache, ABlockThatAnotherStreamStillWritesIsNotReused) {
     b_.Synchronize();
     EXPECT_TRUE(Holds(*next, 2));
   }
+}
+
+TEST_P(DeviceCache, TheCheckerSeesThroughIt) {
+  auto block = On(a_, 100);
+  LaunchFill(a_, *block, 1);
+  const void* data = block->UnorderedData();
+  Launch(a_, "overrun", {{data, 101, Access::kRead}});
+  block.reset();
+  Launch(a_, "dangling", {{data, 1, Access::kRead}});
+  LaunchRead(a_, *On(a_, 100));
+  EXPECT_THAT(sim::TakeReports(), testing::ElementsAre(testing::HasSubstr("'overrun'"),
+                                                       testing::StartsWith("use after free"),
+                                                       testing::StartsWith("read of unwritten")));
 }
 
 TEST_P(DeviceCache, OneStreamReusesItsBlocksAtOnceWithNoEvent) {
@@ -267,6 +278,16 @@ TEST(Cache, IdleHostMemoryGoesBack) {
   EXPECT_TRUE(Eventually([&] { return cache.Stats().reserved_bytes <= (64 + 12) * kMiB; }));
   EXPECT_GE(cache.Stats().reserved_bytes, 64 * kMiB);
   EXPECT_TRUE(Holds(*kept, 7));
+}
+
+TEST(Cache, AFewCachedBlocksDoNotPinAllThePagesOfAnIdleHeap) {
+  CachingAllocator cache(System(),
+                         {.max_idle_bytes = 8 * kMiB, .idle_period = std::chrono::milliseconds(50)});
+  Blocks blocks(20'000);
+  for (auto& block : blocks) block = cache.Allocate(4 * kKiB);
+  std::ranges::shuffle(blocks, std::mt19937(4));
+  blocks.clear();
+  EXPECT_TRUE(Eventually([&] { return cache.Stats().reserved_bytes <= 24 * kMiB; }));
 }
 
 TEST(Cache, IdlePinnedMemoryGoesBackOnceItsStreamsAreDone) {

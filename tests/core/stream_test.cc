@@ -144,9 +144,9 @@ TEST_F(Streams, MetaSkipsItsWork) {
   meta.Wait(a_.Record());
   EXPECT_NO_THROW(meta.Synchronize());
   char byte = 0;
-  LODEN_EXPECT_ERROR(meta.place().backend().Copy(meta.native(), &byte, Place(), nullptr,
-                                                 meta.place(), 1),
-                     kDataDependent, "no values");
+  LODEN_EXPECT_ERROR(
+      meta.place().backend().Copy(meta.native(), &byte, Place(), nullptr, meta.place(), 1),
+      kDataDependent, "no values");
 }
 
 TEST_F(Streams, OneBlockedCleanUpDoesNotHoldUpAnother) {

@@ -44,7 +44,9 @@ TEST_P(OwnPool, LoopsNestAndComeFromManyThreads) {
 }
 
 TEST_P(OwnPool, RethrowsTheFailureWithTheLowestIndex) {
-  const auto body = [](int64_t index) { LODEN_REQUIRE(index % 30 != 29, kOutOfRange, "at ", index); };
+  const auto body = [](int64_t index) {
+    LODEN_REQUIRE(index % 30 != 29, kOutOfRange, "at ", index);
+  };
   for (int loop = 0; loop < 20; ++loop) {
     LODEN_EXPECT_ERROR(pool_->ParallelFor(100, body), kOutOfRange, "at 29");
   }

@@ -129,7 +129,8 @@ TYPED_TEST(HalfTest, EveryCodeDecodesAndComesBack) {
       ASSERT_TRUE(std::isnan(value) && std::isnan(static_cast<float>(TypeParam(value)))) << code;
       continue;
     }
-    ASSERT_EQ(std::abs(value), magnitude == this->kInfinity ? INFINITY : this->Magnitude(magnitude));
+    ASSERT_EQ(std::abs(value),
+              magnitude == this->kInfinity ? INFINITY : this->Magnitude(magnitude));
     ASSERT_EQ(std::signbit(value), code > 0x7fff);
     ASSERT_EQ(TypeParam(value).bits, code);
   }

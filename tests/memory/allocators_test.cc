@@ -191,7 +191,8 @@ TEST(DebugAllocator, FindsWritesOutsideABlockOnHostAndDevice) {
     const MemoryScope scope("step");
     for (const int offset : {-1, 0, 9, 10}) {
       const auto block = debug.Allocate(10, kDefaultAlignment, stream);
-      place.backend().Fill(stream.native(), static_cast<char*>(block->Write(stream)) + offset, 0, 1);
+      place.backend().Fill(stream.native(), static_cast<char*>(block->Write(stream)) + offset, 0,
+                           1);
     }
     EXPECT_THAT(debug.TakeReports(),
                 testing::UnorderedElementsAre(

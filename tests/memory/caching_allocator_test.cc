@@ -281,8 +281,8 @@ TEST(Cache, IdleHostMemoryGoesBack) {
 }
 
 TEST(Cache, AFewCachedBlocksDoNotPinAllThePagesOfAnIdleHeap) {
-  CachingAllocator cache(System(),
-                         {.max_idle_bytes = 8 * kMiB, .idle_period = std::chrono::milliseconds(50)});
+  CachingAllocator cache(
+      System(), {.max_idle_bytes = 8 * kMiB, .idle_period = std::chrono::milliseconds(50)});
   Blocks blocks(20'000);
   for (auto& block : blocks) block = cache.Allocate(4 * kKiB);
   std::ranges::shuffle(blocks, std::mt19937(4));

@@ -54,7 +54,8 @@ std::vector<Wait> ExplicitWaits(const Program& program) {
     std::bitset<kActors> covered;
     covered.set(kHost).set(program[step].actor);
     for (int earlier = step - 1; earlier >= 0; --earlier) {
-      if (covered[program[earlier].actor] || !program[step].ConflictsWith(program[earlier])) continue;
+      if (covered[program[earlier].actor] || !program[step].ConflictsWith(program[earlier]))
+        continue;
       covered.set(program[earlier].actor);
       waits.push_back({earlier, step});
     }
@@ -66,7 +67,9 @@ std::vector<Wait> ExplicitWaits(const Program& program) {
 bool HasRace(const Program& program, const std::vector<Wait>& waits) {
   std::array<std::bitset<kSteps>, kSteps> comes_after;
   for (int step = 0; step < kSteps; ++step) {
-    const auto follow = [&](int earlier) { (comes_after[step] |= comes_after[earlier]).set(earlier); };
+    const auto follow = [&](int earlier) {
+      (comes_after[step] |= comes_after[earlier]).set(earlier);
+    };
     for (const Wait& wait : waits) {
       if (wait.before == step) follow(wait.after);
     }
@@ -168,7 +171,8 @@ TEST_F(DroppedWait, AnAutomaticOneThatIsNeededIsReported) {
         const Step& step = program[index];
         Allocation& buffer = *buffers[step.buffer];
         const Stream& stream = actors_[step.actor];
-        const void* data = step.access == Access::kRead ? buffer.Read(stream) : buffer.Write(stream);
+        const void* data =
+            step.access == Access::kRead ? buffer.Read(stream) : buffer.Write(stream);
         if (step.actor != kHost) Touch(step, data);
         waits_so_far[index] = options.waits();
       }

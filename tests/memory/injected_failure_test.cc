@@ -137,7 +137,8 @@ TEST(InjectedFailure, AtEachStepLeaksNothingAndLeavesEveryObjectUsable) {
   for (const bool virtual_memory : {true, false}) {
     // Allocators get over one refusal by trying again.
     for (const int64_t failures : {int64_t{1}, std::numeric_limits<int64_t>::max()}) {
-      sim::Options trouble{.virtual_memory = virtual_memory, .fail_at_step = 1, .failures = failures};
+      sim::Options trouble{
+          .virtual_memory = virtual_memory, .fail_at_step = 1, .failures = failures};
       for (bool reached = true; reached && !HasFailure(); ++trouble.fail_at_step, ++runs) {
         SCOPED_TRACE(StrCat(failures, " failures from step ", trouble.fail_at_step));
         reached = RunWithFailure(trouble, expected);

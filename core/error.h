@@ -65,7 +65,9 @@ std::string StrJoin(const Range& items) {
   return std::move(out).str();
 }
 
+// By value, so that a caller's variables can stay in registers on the path that does not throw.
 template <typename... Parts>
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
 [[noreturn, gnu::cold, gnu::noinline]] void Throw(ErrorCode code, Parts... parts) {
   throw Error(code, StrCat(parts...));
 }

@@ -9,7 +9,7 @@ namespace loden::internal {
 
 constinit std::atomic<uint64_t> registry_epoch = 1;
 
-void UntypedRegistry::Add(const Registrant& registrant, std::string key, const void* value,
+void UntypedRegistry::Add(const Registrant& registrant, const std::string& key, const void* value,
                           int priority) {
   Library& library = Library::Containing(registrant.address);
   if (registrant.abi_version != kAbiVersion) {

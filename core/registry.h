@@ -33,7 +33,7 @@ class UntypedRegistry {
  public:
   explicit UntypedRegistry(std::string noun) : noun_(std::move(noun)) {}
 
-  void Add(const Registrant& registrant, std::string key, const void* value, int priority);
+  void Add(const Registrant& registrant, const std::string& key, const void* value, int priority);
   const void* Find(std::string_view key) const;
   std::vector<std::string> Keys(std::string_view prefix) const;
 
@@ -70,8 +70,8 @@ class Registry {
   // `noun` names a value in error messages.
   explicit Registry(std::string noun) : entries_(std::move(noun)) {}
 
-  void Add(const Registrant& registrant, std::string key, T value, int priority = 0) {
-    entries_.Add(registrant, std::move(key), new T(std::move(value)), priority);
+  void Add(const Registrant& registrant, const std::string& key, T value, int priority = 0) {
+    entries_.Add(registrant, key, new T(std::move(value)), priority);
   }
 
   // Null if there is none now. A value lives as long as the process.

@@ -49,6 +49,7 @@ class ElementReference {
   T operator++(int) && { return Exchange(value_ + 1); }
   T operator--(int) && { return Exchange(value_ - 1); }
 
+  // NOLINTNEXTLINE(performance-noexcept-swap): a write may have to allocate.
   friend void swap(ElementReference&& a, ElementReference&& b) { b.Store(a.Exchange(b.value_)); }
 
  private:

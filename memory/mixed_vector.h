@@ -63,7 +63,7 @@ class MixedVector {
   explicit MixedVector(size_t count, T value = T()) { assign(count, value); }
   template <std::input_iterator It>
   MixedVector(It first, It last) {
-    assign(first, last);
+    assign(std::move(first), std::move(last));
   }
   MixedVector(std::initializer_list<T> values) { assign(values); }
   // NOLINTNEXTLINE(google-explicit-constructor)
@@ -139,7 +139,7 @@ class MixedVector {
   }
   template <std::input_iterator It>
   void assign(It first, It last) {
-    assign_range(std::ranges::subrange(first, last));
+    assign_range(std::ranges::subrange(std::move(first), std::move(last)));
   }
   void assign(std::initializer_list<T> values) { assign_range(values); }
   template <std::ranges::input_range Range>
@@ -168,7 +168,7 @@ class MixedVector {
   }
   template <std::input_iterator It>
   iterator insert(iterator position, It first, It last) {
-    return insert_range(position, std::ranges::subrange(first, last));
+    return insert_range(position, std::ranges::subrange(std::move(first), std::move(last)));
   }
   iterator insert(iterator position, std::initializer_list<T> values) {
     return insert_range(position, values);

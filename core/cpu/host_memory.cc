@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <cstdlib>
+#include <tuple>
 
 #include "loden/core/arithmetic.h"
 #include "loden/core/backend.h"
@@ -43,7 +44,8 @@ class HostRange final : public VirtualRange {
 
   // A fresh mapping gives back the pages and the kernel's account of them.
   void Decommit(size_t offset, size_t bytes) noexcept override {
-    (void)mmap(data_ + offset, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+    std::ignore =
+        mmap(data_ + offset, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
   }
 
  private:

@@ -1,6 +1,7 @@
 #include "loden/core/registry.h"
 
 #include <mutex>
+#include <utility>
 
 #include "loden/core/error.h"
 #include "loden/core/library.h"
@@ -48,10 +49,15 @@ const void* UntypedRegistry::Find(std::string_view key) const {
 std::vector<std::string> UntypedRegistry::Keys(std::string_view prefix) const {
   const std::lock_guard lock(mutex_);
   std::vector<std::string> keys;
-  for (auto it = entries_.lower_bound(prefix);
-       it != entries_.end() && it->first.starts_with(prefix); ++it) {
-    if (Winner(it->second) != nullptr) keys.push_back(it->first);
-  }
+  std::vector<std::string> earlier;
+  // A library that appears halfway through a scan would be listed in part, so two must agree.
+  do {
+    earlier = std::exchange(keys, {});
+    for (auto it = entries_.lower_bound(prefix);
+         it != entries_.end() && it->first.starts_with(prefix); ++it) {
+      if (Winner(it->second) != nullptr) keys.push_back(it->first);
+    }
+  } while (keys != earlier);
   return keys;
 }
 

@@ -19,7 +19,7 @@ T& PerProcess() {
     Instance* abandoned = nullptr;  // Kept reachable for leak checkers.
     T value;
   };
-  static constinit std::atomic<Instance*> current = nullptr;
+  static std::atomic<Instance*> current{nullptr};
   Instance* seen = current.load(std::memory_order_acquire);
   if (seen != nullptr && seen->generation == ForkGeneration()) [[likely]]
     return seen->value;

@@ -35,9 +35,13 @@ class Place {
   // Throws in a child of fork() if the parent had used this back end and it does not survive.
   Backend& backend() const;
 
-  friend auto operator<=>(Place, Place) = default;
+  // Spelt out, because nvcc mistranslates an equality that is only implied.
+  friend bool operator==(Place a, Place b) { return a.key() == b.key(); }
+  friend bool operator<(Place a, Place b) { return a.key() < b.key(); }
 
  private:
+  uint32_t key() const { return uint32_t{device_} << 16 | backend_index_; }
+
   uint16_t backend_index_ = 0;
   uint16_t device_ = 0;
 };

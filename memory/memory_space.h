@@ -24,7 +24,9 @@ class MemorySpace {
   Place owner() const { return owner_; }
   MemoryKind kind() const { return place_ == owner_ ? MemoryKind::kDevice : MemoryKind::kPinned; }
 
-  friend bool operator==(MemorySpace, MemorySpace) = default;
+  friend bool operator==(MemorySpace a, MemorySpace b) {
+    return a.place_ == b.place_ && a.owner_ == b.owner_;
+  }
   friend std::ostream& operator<<(std::ostream& out, MemorySpace space) {
     return out << space.owner_ << (space.kind() == MemoryKind::kPinned ? " (pinned)" : "");
   }

@@ -1,6 +1,7 @@
 #include "loden/memory/mixed_buffer.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <utility>
 
@@ -25,13 +26,9 @@ MixedBuffer::MixedBuffer(const MixedBuffer& other) {
   if (other.size() == 0) return;
   SwitchOff(other.append_limit_);
   SwitchOff(other.plain_);
-  ++other.replicas_->vectors;
-  Bind(other.replicas_, other.size(), other.size());
+  replicas_ = other.replicas_.ForVector();
+  Bind(other.size(), other.size());
   readable_ = other.readable_;
-}
-
-MixedBuffer::~MixedBuffer() {
-  if (replicas_ != nullptr) --replicas_->vectors;
 }
 
 void MixedBuffer::swap(MixedBuffer& other) noexcept {
@@ -44,27 +41,28 @@ void MixedBuffer::swap(MixedBuffer& other) noexcept {
   replicas_.swap(other.replicas_);
 }
 
-bool MixedBuffer::IsShared() const { return replicas_ != nullptr && replicas_->vectors > 1; }
+// Small buffers grow faster, since a step costs more than their spare bytes do.
+size_t MixedBuffer::CapacityFor(size_t bytes) const {
+  constexpr size_t kSmall = 4096;
+  if (bytes <= capacity_) return capacity_;
+  return std::max(
+      {bytes, 2 * size(), std::min(kSmall, 16 * std::max(size(), kDefaultAlignment / 2))});
+}
 
 bool MixedBuffer::IsCurrent(Place place) const {
   return size() == 0 || replicas_->IsCurrent(place, size());
 }
 
 void MixedBuffer::RequireNoSpan(const char* action) const {
-  LODEN_REQUIRE(replicas_ == nullptr || replicas_->open_spans == 0, kFailedPrecondition,
-                "a MixedVector cannot ", action, " while a write span of it is open");
+  LODEN_REQUIRE(!replicas_.HasSpans(), kFailedPrecondition, "a MixedVector cannot ", action,
+                " while a write span of it is open");
 }
 
-void MixedBuffer::Bind(std::shared_ptr<Replicas> replicas, size_t size, size_t capacity) {
-  if (replicas_ != nullptr && replicas_ != replicas) --replicas_->vectors;
-  replicas_ = std::move(replicas);
+// Points at the host's copy, with the fast paths off.
+void MixedBuffer::Bind(size_t size, size_t capacity) {
   begin_ = replicas_->host_data();
   end_ = begin_ + size;
   capacity_ = capacity;
-  CloseFastPaths();
-}
-
-void MixedBuffer::CloseFastPaths() {
   readable_ = append_limit_ = nullptr;
   plain_ = false;
 }
@@ -77,14 +75,15 @@ const std::byte* MixedBuffer::Fetch() const {
 // `kept` are current. If it throws, the vector's contents are as they were.
 void MixedBuffer::PrepareHostWrite(size_t kept, size_t capacity) {
   if (kept > 0) replicas_->ReadOnHost(size());
-  if (replicas_ == nullptr || IsShared()) {
-    auto own = std::make_shared<Replicas>(capacity);
+  if (!replicas_ || IsShared()) {
+    ReplicasHold own = ReplicasHold::Make(capacity);
     if (kept > 0) std::memcpy(own->host_data(), begin_, kept);
-    Bind(std::move(own), size(), capacity);
+    replicas_.swap(own);
+    Bind(size(), capacity);
   } else if (capacity != capacity_) {
     RequireNoSpan("reallocate");
     replicas_->MoveHost(kept, capacity);
-    Bind(replicas_, size(), capacity);
+    Bind(size(), capacity);
   }
   replicas_->ClaimHost();
   readable_ = begin_;
@@ -113,8 +112,7 @@ std::byte* MixedBuffer::Splice(size_t offset, size_t removed, size_t inserted) {
     return begin_ + offset;
   }
   const size_t new_size = offset + inserted + tail;
-  PrepareHostWrite(tail > 0 ? size() : offset,
-                   new_size <= capacity_ ? capacity_ : std::max(new_size, 2 * size()));
+  PrepareHostWrite(tail > 0 ? size() : offset, CapacityFor(new_size));
   std::memmove(begin_ + offset + inserted, begin_ + offset + removed, tail);
   replicas_->Truncate(offset);
   end_ = begin_ + new_size;
@@ -124,18 +122,12 @@ std::byte* MixedBuffer::Splice(size_t offset, size_t removed, size_t inserted) {
 void MixedBuffer::SetCapacity(size_t bytes) {
   if (bytes == capacity_) return;
   if (IsShared()) return PrepareHostWrite(size(), bytes);
-  if (replicas_ == nullptr) return PrepareHostWrite(0, bytes);
+  if (!replicas_) return PrepareHostWrite(0, bytes);
   RequireNoSpan("reallocate");
   replicas_->MoveHost(size(), bytes);  // A stale host copy stays stale: nothing is downloaded.
   const bool was_readable = readable_ != nullptr;
-  Bind(replicas_, size(), bytes);
+  Bind(size(), bytes);
   if (was_readable) readable_ = begin_;
-}
-
-SpanToken MixedBuffer::OpenSpan() {
-  if (replicas_ == nullptr || IsShared()) return nullptr;  // Then the span is empty.
-  ++replicas_->open_spans;
-  return {nullptr, [replicas = replicas_](void* /*none*/) { --replicas->open_spans; }};
 }
 
 void MixedBuffer::Prefetch(const Stream& stream) const {
@@ -157,10 +149,11 @@ std::byte* MixedBuffer::WriteOn(const Stream& stream, Allocator& allocator) {
   if (size() == 0) return nullptr;
   plain_ = false;
   const Allocation& current = replicas_->RefreshDevice(size(), capacity_, stream, allocator);
-  const auto own = IsShared() ? std::make_shared<Replicas>(capacity_) : replicas_;
+  ReplicasHold own = IsShared() ? ReplicasHold::Make(capacity_) : replicas_.ForVector();
   Allocation& memory = own->ClaimDevice(size(), capacity_, stream, allocator);
   if (&memory != &current) CopyBytes(stream, memory, 0, current, 0, size());
-  Bind(own, size(), capacity_);
+  replicas_.swap(own);
+  Bind(size(), capacity_);
   return static_cast<std::byte*>(memory.UnorderedData());
 }
 
@@ -171,11 +164,12 @@ std::byte* MixedBuffer::OverwriteOn(const Stream& stream, Allocator& allocator, 
     Truncate(0);
     return nullptr;
   }
-  const size_t capacity = bytes <= capacity_ ? capacity_ : std::max(bytes, 2 * size());
-  const bool reusable = replicas_ != nullptr && !IsShared() && capacity == capacity_;
-  const auto own = reusable ? replicas_ : std::make_shared<Replicas>(capacity);
+  const size_t capacity = CapacityFor(bytes);
+  const bool reusable = replicas_ && !IsShared() && capacity == capacity_;
+  ReplicasHold own = reusable ? replicas_.ForVector() : ReplicasHold::Make(capacity);
   Allocation& memory = own->ClaimDevice(bytes, capacity, stream, allocator);
-  Bind(own, bytes, capacity);
+  replicas_.swap(own);
+  Bind(bytes, capacity);
   return static_cast<std::byte*>(memory.UnorderedData());
 }
 

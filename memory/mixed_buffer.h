@@ -1,18 +1,12 @@
 #pragma once
 
-#include <atomic>
 #include <cstddef>
-#include <memory>
 #include <utility>
 
 #include "loden/memory/allocator.h"
+#include "loden/memory/replicas_hold.h"
 
 namespace loden::internal {
-
-class Replicas;
-
-// Counts as an open write span for as long as it lives, and keeps the bytes alive.
-using SpanToken = std::shared_ptr<void>;
 
 // MixedVector in bytes: copy-on-write over Replicas, and the pointers that let the common host
 // operations run inline. Sizes and offsets are in bytes, and are checked by the caller.
@@ -27,7 +21,7 @@ class MixedBuffer {
     MixedBuffer(std::move(other)).swap(*this);
     return *this;
   }
-  ~MixedBuffer();
+  ~MixedBuffer() = default;
   void swap(MixedBuffer& other) noexcept;
 
   size_t size() const { return end_ - begin_; }
@@ -44,7 +38,8 @@ class MixedBuffer {
     return plain_ ? begin_ + offset : HostWriteSlowly(offset, bytes);
   }
   std::byte* Append(size_t bytes) {
-    if (end_ >= append_limit_) [[unlikely]]
+    if (reinterpret_cast<uintptr_t>(end_) + bytes > reinterpret_cast<uintptr_t>(append_limit_))
+        [[unlikely]]
       return Splice(size(), 0, bytes);
     end_ += bytes;
     return end_ - bytes;
@@ -57,7 +52,8 @@ class MixedBuffer {
   // Replaces `removed` bytes at `offset` with `inserted` uninitialised ones, and returns those.
   std::byte* Splice(size_t offset, size_t removed, size_t inserted);
   void SetCapacity(size_t bytes);
-  SpanToken OpenSpan();
+  // After HostWrite or Splice. If the buffer is still shared, the span is empty and needs no hold.
+  ReplicasHold OpenSpan() { return plain_ || !IsShared() ? replicas_.ForSpan() : ReplicasHold(); }
   void Prefetch(const Stream& stream) const;
 
   // With the host's stream these are host accesses.
@@ -75,11 +71,11 @@ class MixedBuffer {
   std::byte* HostWriteSlowly(size_t offset, size_t bytes);
   void TruncateSlowly(size_t bytes);
 
-  bool IsShared() const;
+  bool IsShared() const { return replicas_.HasOtherVectors(); }
+  size_t CapacityFor(size_t bytes) const;
   void RequireNoSpan(const char* action) const;
-  void Bind(std::shared_ptr<Replicas> replicas, size_t size, size_t capacity);
+  void Bind(size_t size, size_t capacity);
   void PrepareHostWrite(size_t kept, size_t capacity);
-  void CloseFastPaths();
 
   std::byte* begin_ = nullptr;
   std::byte* end_ = nullptr;
@@ -91,7 +87,7 @@ class MixedBuffer {
   mutable std::byte* append_limit_ = nullptr;
   mutable bool plain_ = false;
   size_t capacity_ = 0;
-  std::shared_ptr<Replicas> replicas_;
+  ReplicasHold replicas_;
 };
 
 }  // namespace loden::internal

@@ -45,9 +45,7 @@ class Replicas {
   // The copy on the stream's device, with room for `size` bytes, becomes the only current one.
   Allocation& ClaimDevice(size_t size, size_t capacity, const Stream& stream, Allocator& allocator);
 
-  // Kept here, so that they stay right when vectors are moved.
-  std::atomic<int64_t> vectors = 1;
-  std::atomic<int64_t> open_spans = 0;
+  std::atomic<uint64_t> holds;  // ReplicasHold's.
 
  private:
   struct Mirror;

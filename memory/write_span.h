@@ -4,7 +4,7 @@
 #include <span>
 #include <utility>
 
-#include "loden/memory/mixed_buffer.h"
+#include "loden/memory/replicas_hold.h"
 
 namespace loden {
 
@@ -13,10 +13,10 @@ namespace loden {
 template <typename T>
 class [[nodiscard]] WriteSpan {
  public:
-  WriteSpan(std::span<T> elements, internal::SpanToken token)
-      : elements_(elements), token_(std::move(token)) {}
+  WriteSpan(std::span<T> elements, internal::ReplicasHold hold)
+      : elements_(elements), hold_(std::move(hold)) {}
   WriteSpan(WriteSpan&& other) noexcept
-      : elements_(std::exchange(other.elements_, {})), token_(std::move(other.token_)) {}
+      : elements_(std::exchange(other.elements_, {})), hold_(std::move(other.hold_)) {}
   WriteSpan& operator=(WriteSpan&&) = delete;
 
   size_t size() const { return elements_.size(); }
@@ -28,7 +28,7 @@ class [[nodiscard]] WriteSpan {
 
  private:
   std::span<T> elements_;
-  internal::SpanToken token_;
+  internal::ReplicasHold hold_;
 };
 
 }  // namespace loden

@@ -154,6 +154,7 @@ TEST_F(MixedVectorTest, CopiesShareEveryBufferUntilOneChanges) {
 }
 
 TEST_F(MixedVectorTest, AnOpenSpanForbidsWhatWouldMissItsWrites) {
+  vector_.shrink_to_fit();
   Vector moved;
   {
     const WriteSpan span = vector_.HostWrite();

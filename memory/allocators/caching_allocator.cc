@@ -15,19 +15,33 @@ using internal::Heap;
 using internal::ThreadCache;
 using internal::ThreadCaches;
 
-// Blocks are plain if no tool watches them and they need no padding: that is the fast path.
-void ReleasePlain(Allocation& allocation) noexcept {
+[[gnu::noinline]] void ReleaseToHeap(Allocation& allocation) noexcept {
   auto* block = static_cast<Block*>(allocation.owner());
   Heap& heap = *block->heap;
-  ThreadCache* cache = ThreadCaches::For(heap);
+  ThreadCache& cache = *ThreadCaches::For(heap);
   const std::optional<StreamId> user = allocation.log().SoleUser();
   // Host memory that a stream is using would only lie in the host's way in a thread's cache.
-  if (user && (*user == StreamId::kHost || !allocation.place().is_cpu())) [[likely]] {
-    block->stream = *user;
-    if (block->size <= ThreadCache::kMaxBlockBytes && cache->Put(block, allocation.size())) return;
-    return heap.Free(block, allocation.size(), *cache);
+  if (!user || (*user != StreamId::kHost && allocation.place().is_cpu())) {
+    return heap.FreeAfter(allocation.log(), block, allocation.size(), cache);
   }
-  heap.FreeAfter(allocation.log(), block, allocation.size(), *cache);
+  block->stream = *user;
+  if (!cache.Put(block, allocation.size())) heap.Free(block, allocation.size(), cache);
+}
+
+// The fast path, for a block that only the stream which it was allocated for has used.
+void ReleasePlain(Allocation& allocation) noexcept {
+  auto* block = static_cast<Block*>(allocation.owner());
+  ThreadCache* cache = ThreadCaches::IfLatest(*block->heap);
+  if (cache == nullptr || !allocation.log().Covers(block->stream, Access::kWrite) ||
+      !cache->Put(block, allocation.size())) [[unlikely]] {
+    ReleaseToHeap(allocation);
+  }
+}
+
+std::shared_ptr<Allocation> Lend(Block* block, std::byte* data, size_t bytes, MemorySpace space,
+                                 StreamId stream, Allocation::Releaser release) {
+  block->stream = stream;
+  return internal::MakeAllocation(data, bytes, space, stream, release, block);
 }
 
 void ReleaseMonitored(Allocation& allocation) noexcept {
@@ -35,7 +49,7 @@ void ReleaseMonitored(Allocation& allocation) noexcept {
   const internal::ReuseMonitor& monitor = block->heap->monitor();
   monitor.Released(allocation.UnorderedData(), allocation.size());
   if (allocation.log().SoleUser() == StreamId::kHost) monitor.Poison(block->data, block->size);
-  ReleasePlain(allocation);
+  ReleaseToHeap(allocation);
 }
 
 }  // namespace
@@ -45,7 +59,7 @@ CachingAllocator::CachingAllocator(const std::shared_ptr<Allocator>& upstream,
     : AllocatorWrapper(upstream),
       heap_(std::make_shared<Heap>(upstream, options)),
       granule_(heap_->granule()),
-      monitored_(heap_->monitor().active()) {}
+      max_plain_alignment_(heap_->monitor().active() ? 0 : granule_) {}
 
 CachingAllocator::~CachingAllocator() { heap_->Close(); }
 
@@ -58,30 +72,31 @@ void CachingAllocator::Release() {
 
 std::shared_ptr<Allocation> CachingAllocator::DoAllocate(size_t bytes, size_t alignment,
                                                          const Stream& stream) {
-  if (bytes - 1 < ThreadCache::kMaxBlockBytes && alignment <= granule_ && !monitored_) [[likely]] {
-    const int size_class = internal::SizeClassAtLeast(RoundUp(bytes, granule_));
-    if (Block* block = ThreadCaches::For(*heap_)->Take(size_class, stream.id(), bytes)) [[likely]] {
-      return internal::MakeAllocation(block->data, bytes, space(), stream.id(), &ReleasePlain,
-                                      block);
+  ThreadCache* cache = ThreadCaches::IfLatest(*heap_);
+  if (cache != nullptr && bytes > 0 && alignment <= max_plain_alignment_) [[likely]] {
+    if (Block* block = cache->Take(RoundUp(bytes, granule_), stream.id(), bytes)) [[likely]] {
+      return Lend(block, block->data, bytes, space(), stream.id(), &ReleasePlain);
     }
   }
   return AllocateFromHeap(bytes, alignment, stream);
 }
 
-std::shared_ptr<Allocation> CachingAllocator::AllocateFromHeap(size_t bytes, size_t alignment,
-                                                               const Stream& stream) {
+[[gnu::noinline]] std::shared_ptr<Allocation> CachingAllocator::AllocateFromHeap(
+    size_t bytes, size_t alignment, const Stream& stream) {
   const internal::ReuseMonitor& monitor = heap_->monitor();
   const size_t padded =
       std::max<size_t>(bytes, 1) + AlignmentSlack(alignment, granule_) + monitor.red_zone();
-  Block* block =
-      heap_->Allocate(RoundUp(padded, granule_), bytes, stream.id(), *ThreadCaches::For(*heap_));
+  const size_t rounded = RoundUp(padded, granule_);
+  ThreadCache& cache = *ThreadCaches::For(*heap_);
+  Block* block = cache.Take(rounded, stream.id(), bytes);
+  if (block == nullptr) block = heap_->Allocate(rounded, bytes, stream.id(), cache);
   if (block == nullptr) {
     ThrowOutOfMemory(bytes, "the largest free block is " + FormatBytes(heap_->LargestFreeBlock()));
   }
   std::byte* data = AlignUp(block->data, alignment);
-  if (monitored_) monitor.Acquired(data, bytes, stream.is_host());
-  return internal::MakeAllocation(data, bytes, space(), stream.id(),
-                                  monitored_ ? &ReleaseMonitored : &ReleasePlain, block);
+  monitor.Acquired(data, bytes, stream.is_host());
+  return Lend(block, data, bytes, space(), stream.id(),
+              monitor.active() ? &ReleaseMonitored : &ReleasePlain);
 }
 
 }  // namespace loden

@@ -13,7 +13,7 @@ class Heap;
 }  // namespace internal
 
 struct CachingOptions {
-  // Spare memory above this goes back to the upstream once it has lain unused for one to two
+  // Spare memory above this goes back to the upstream once it has lain unused for two or three
   // `idle_period`s. Unset, it is 64 MiB for host and pinned memory, and no limit for a device's.
   std::optional<size_t> max_idle_bytes = {};
   std::chrono::milliseconds idle_period{2000};
@@ -21,18 +21,19 @@ struct CachingOptions {
 
 // Keeps freed memory for reuse: the default allocator for host, pinned and device memory alike.
 //
-// Blocks of up to 1 MiB come from a cache in the calling thread, with no lock. Behind that is one
-// heap, with best fit, splitting and merging. A freed block serves the stream that used it at once
-// and the others when that stream has got past it, so reuse never makes one stream wait for
-// another. Only when the upstream is out of memory does it wait, give back all that it holds, and
-// try once more.
+// Each thread has a cache that needs no lock, for blocks of up to 1 MiB and the last four larger
+// ones. Behind those is one heap, with best fit, splitting and merging, which takes back what
+// threads hold before it grows much past the program's peak. A freed block serves the stream that
+// used it at once and the others when that stream has got past it, so reuse never makes one stream
+// wait for another. Only when the upstream is out of memory does it wait, give back all that it
+// holds, and try once more.
 //
 // The peak of allocated bytes is exact while one thread allocates and frees, and otherwise within
-// kThreadCacheBytes for each thread; a LimitAllocator above gives an exact one. The other
-// statistics are exact whenever no call is in progress.
+// what the threads' caches can hold: kThreadCacheBytes and four large blocks each. A LimitAllocator
+// above gives an exact one. The other statistics are exact whenever no call is in progress.
 class CachingAllocator final : public AllocatorWrapper {
  public:
-  static constexpr size_t kThreadCacheBytes = size_t{4} << 20;
+  static constexpr size_t kThreadCacheBytes = size_t{64} << 20;
 
   explicit CachingAllocator(const std::shared_ptr<Allocator>& upstream,
                             const CachingOptions& options = {});
@@ -50,7 +51,7 @@ class CachingAllocator final : public AllocatorWrapper {
 
   std::shared_ptr<internal::Heap> heap_;
   size_t granule_;
-  bool monitored_;
+  size_t max_plain_alignment_;  // Zero if a tool watches the memory.
 };
 
 }  // namespace loden

@@ -11,14 +11,14 @@ class Heap;
 class Segment;
 
 // A run of bytes in a segment. The record is kept apart, as the host cannot write in device memory.
-struct Block {
+struct alignas(64) Block {
   std::byte* end() const { return data + size; }
   bool UsableOn(StreamId user) const { return stream == user || stream == StreamId::kHost; }
 
   std::byte* data;
   size_t size;
   Heap* heap;
-  // While it is spare: the stream that may still be using it, or kHost for none.
+  // The stream that may be using it, or kHost for none.
   StreamId stream = StreamId::kHost;
   Block* next = nullptr;  // In whichever list holds it.
   int size_class = 0;

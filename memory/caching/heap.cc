@@ -3,6 +3,7 @@
 #include <glog/logging.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <limits>
 #include <utility>
@@ -16,7 +17,6 @@ namespace {
 
 constexpr size_t kMiB = size_t{1} << 20;
 constexpr size_t kEverything = std::numeric_limits<size_t>::max();
-constexpr size_t kDepotBytes = 8 * kMiB;
 
 // Addresses to reserve, and memory to ask for where that is impossible, for the first two tiers.
 constexpr std::array<size_t, 2> kRangeBytes = {4096 * kMiB, 32768 * kMiB};
@@ -42,50 +42,49 @@ Heap::Heap(std::shared_ptr<Allocator> upstream, const CachingOptions& options)
       idle_period_(options.idle_period),
       max_idle_bytes_(
           options.max_idle_bytes.value_or(upstream_->place().is_cpu() ? 64 * kMiB : kEverything)),
+      budget_(paged_),
       store_(this, monitor_) {}
 
-// Pages can be given back from anywhere, so one tier serves all that threads do not cache.
+// Pages can be given back from anywhere, so one tier serves all large blocks.
 // A segment is given back only whole, so there each tier spans a factor of four.
 int Heap::TierOf(size_t bytes) const {
-  if (bytes <= ThreadCache::kMaxBlockBytes) return 0;
+  if (bytes <= ThreadCache::kMaxSmallBytes) return 0;
   if (paged_) return 1;
   const int doublings = static_cast<int>(std::bit_width((bytes - 1) / (8 * kMiB)));
   return std::min(1 + CeilDiv(doublings, 2), BlockStore::kTiers - 1);
 }
 
 Block* Heap::Allocate(size_t bytes, size_t requested, StreamId stream, ThreadCache& cache) {
-  const bool cacheable = bytes <= ThreadCache::kMaxBlockBytes;
-  const int size_class = cacheable ? SizeClassAtLeast(bytes) : 0;
-  if (cacheable) bytes = SizeOfClass(size_class);
+  const bool small = bytes <= ThreadCache::kMaxSmallBytes;
+  const int size_class = small ? SizeClassAtLeast(bytes) : 0;
+  if (small) bytes = SizeOfClass(size_class);
 
   Section section(*this);
-  Block* block = cacheable ? TakeCached(size_class, stream, cache) : nullptr;
+  Block* block = cache.Pop(bytes, stream);
+  if (block == nullptr && small) block = TakeFromDepot(size_class, stream, cache);
   if (block == nullptr) {
+    if (!small) Retire(cache.TakeLarge());  // So that best fit sees all the free space.
     block = TakeBacked(bytes, TierOf(bytes), stream);
     if (block == nullptr) [[unlikely]]
-      block = AllocateSlowly(bytes, stream, cache, section);
+      block = AllocateSlowly(bytes, stream, section);
     if (block == nullptr) [[unlikely]]
       return nullptr;
     block->size_class = size_class;
     claimed_bytes_ += bytes;
     recent_claimed_bytes_ = std::max(recent_claimed_bytes_, claimed_bytes_);
+    peak_claimed_bytes_ = std::max(peak_claimed_bytes_, claimed_bytes_);
   }
   cache.tally.Allocated(requested);
   Absorb(cache.tally);
   return block;
 }
 
-Block* Heap::TakeCached(int size_class, StreamId stream, ThreadCache& cache) {
-  if (Block* block = cache.Pop(size_class, stream)) return block;
-  std::vector<Chain>& chains = depot_[size_class];
-  if (chains.empty() || !chains.back().first->UsableOn(stream) || !cache.gate.open())
-    return nullptr;
-  const Chain chain = chains.back();
-  chains.pop_back();
-  depot_bytes_ -= chain.bytes();
-  if (chain.bytes() > cache.room()) Empty(cache);
+Block* Heap::TakeFromDepot(int size_class, StreamId stream, ThreadCache& cache) {
+  const Chain chain = cache.gate.open() ? depot_.Take(size_class, stream) : Chain();
+  if (chain.first == nullptr) return nullptr;
+  MakeRoom(cache, chain.bytes());
   Retire(cache.Exchange(size_class, chain));
-  return cache.Pop(size_class, stream);
+  return cache.Pop(chain.first->size, stream);
 }
 
 Block* Heap::TakeBacked(size_t bytes, int tier, StreamId stream) {
@@ -96,15 +95,13 @@ Block* Heap::TakeBacked(size_t bytes, int tier, StreamId stream) {
 }
 
 // Each step costs more than the one before.
-Block* Heap::AllocateSlowly(size_t bytes, StreamId stream, ThreadCache& cache, Section& section) {
+Block* Heap::AllocateSlowly(size_t bytes, StreamId stream, Section& section) {
   const int tier = TierOf(bytes);
-  Absorb(cache.tally);
   store_.Reclaim(/*skipped=*/stream);
   if (Block* block = TakeBacked(bytes, tier, stream)) return block;
 
   if (Excess(bytes, bytes) > 0) {
-    Empty(cache);
-    EmptyDepot();
+    EmptyAllCaches();
     store_.Reclaim();
     if (Block* block = TakeBacked(bytes, tier, stream)) return block;
   }
@@ -122,13 +119,17 @@ Block* Heap::AllocateSlowly(size_t bytes, StreamId stream, ThreadCache& cache, S
   return nullptr;
 }
 
-// How far the heap would pass what the program's peak justifies, were it to grow by `growth`.
-// Segments get more slack than pages, since giving one back can stall a whole device.
+// How far the heap would pass its budget, were it to grow by `growth` for a request.
 size_t Heap::Excess(size_t growth, size_t request) const {
-  const size_t peak =
-      std::max<size_t>(totals_.peak_bytes, std::max<int64_t>(totals_.bytes, 0) + request);
-  const size_t budget = paged_ ? peak + peak / 8 + 24 * kMiB : peak + peak / 2 + 64 * kMiB;
-  return std::max(store_.reserved_bytes() + growth, budget) - budget;
+  const AllocatorStats stats = StatsLocked();
+  return budget_.Excess(stats.reserved_bytes + growth,
+                        std::max(stats.peak_allocated_bytes, stats.allocated_bytes + request));
+}
+
+void Heap::MakeWayFor(size_t growth, size_t request, Section& section) {
+  const size_t before = store_.reserved_bytes();
+  if (const size_t excess = Excess(growth, request)) store_.Trim(excess, section.dropped);
+  budget_.NoteGivenBack(before - store_.reserved_bytes());
 }
 
 Block* Heap::Grow(size_t bytes, StreamId stream, bool frugal, Section& section) {
@@ -137,11 +138,10 @@ Block* Heap::Grow(size_t bytes, StreamId stream, bool frugal, Section& section) 
   if (block == nullptr) block = AddSegment(bytes, frugal, section);
   if (block == nullptr) return nullptr;
   store_.Claim(block, bytes);
-  if (const size_t excess = Excess(block->segment->MissingBytes(block->data, bytes), bytes)) {
-    store_.Trim(excess, section.dropped);
-  }
+  MakeWayFor(block->segment->MissingBytes(block->data, bytes), bytes, section);
   const bool backed = store_.Back(block);
   peak_reserved_bytes_ = std::max(peak_reserved_bytes_, store_.reserved_bytes());
+  WatchForIdleMemory();
   if (backed) return block;
   store_.Put(block);
   return nullptr;
@@ -152,7 +152,7 @@ Block* Heap::AddSegment(size_t bytes, bool frugal, Section& section) {
   const size_t pages = RoundUp(bytes, Segment::kPageBytes);
   const size_t range_bytes = std::max(pages, kRangeBytes[std::min(tier, 1)]);
   const size_t segment_bytes = frugal ? bytes : std::max(pages, tier < 2 ? kSegmentBytes[tier] : 0);
-  if (!paged_) store_.Trim(Excess(segment_bytes, bytes), section.dropped);
+  if (!paged_) MakeWayFor(segment_bytes, bytes, section);
 
   section.Unlock();
   Segments fresh;
@@ -171,7 +171,7 @@ Block* Heap::AddSegment(size_t bytes, bool frugal, Section& section) {
 
 void Heap::Free(Block* block, size_t requested, ThreadCache& cache) noexcept {
   Section section(*this);
-  if (block->size <= ThreadCache::kMaxBlockBytes && cache.gate.open()) {
+  if (cache.gate.open()) {
     Stash(block, cache);
   } else {
     Retire(block);
@@ -208,33 +208,36 @@ void Heap::Retire(Chain chain) {
   while (chain.first != nullptr) Retire(std::exchange(chain.first, chain.first->next));
 }
 
-// Makes room in a full cache: by passing on the block's own chain if that is what fills it.
 void Heap::Stash(Block* block, ThreadCache& cache) {
-  if (cache.Push(block)) return;
-  const Chain chain = cache.Exchange(block->size_class, {});
-  if (chain.length > 0 && depot_bytes_ + chain.bytes() <= kDepotBytes) {
-    depot_[block->size_class].push_back(chain);
-    depot_bytes_ += chain.bytes();
-  } else {
-    Retire(chain);
+  if (block->size > ThreadCache::kMaxSmallBytes) {
+    Retire(cache.TakeLarge());
+    cache.AllowLarge();
+  } else if (block->size > cache.room()) {
+    MakeRoom(cache, block->size);
   }
   if (cache.Push(block)) return;
-  Empty(cache);
+  PassOn(cache, block->size_class);  // Its chain is full.
   cache.Push(block);
 }
 
+void Heap::MakeRoom(ThreadCache& cache, size_t bytes) {
+  while (bytes > cache.room() && cache.Enlarge()) WatchForIdleMemory();
+  if (bytes <= cache.room()) return;
+  for (int size_class = 0; size_class < ThreadCache::kClasses; ++size_class)
+    PassOn(cache, size_class);
+}
+
+void Heap::PassOn(ThreadCache& cache, int size_class) {
+  const Chain chain = cache.Exchange(size_class, {});
+  if (!depot_.Put(chain)) Retire(chain);
+}
+
 void Heap::Empty(ThreadCache& cache) {
+  Retire(cache.TakeLarge());
   for (int size_class = 0; size_class < ThreadCache::kClasses; ++size_class) {
     Retire(cache.Exchange(size_class, {}));
   }
-}
-
-void Heap::EmptyDepot() {
-  if (std::exchange(depot_bytes_, 0) == 0) return;
-  for (std::vector<Chain>& chains : depot_) {
-    for (const Chain& chain : chains) Retire(chain);
-    chains.clear();
-  }
+  cache.ResetLimits();
 }
 
 void Heap::EmptyAllCaches() {
@@ -246,7 +249,7 @@ void Heap::EmptyAllCaches() {
     if (cache->fork_generation == ForkGeneration() || !cache->gate.OwnerIsInside()) Empty(*cache);
     if (!closed_ && OwnerGate::Supported()) cache->gate.Open();
   }
-  EmptyDepot();
+  depot_.Empty([&](Chain chain) { Retire(chain); });
 }
 
 void Heap::ReclaimAll(Section& section) {
@@ -281,6 +284,10 @@ void Heap::Absorb(Tally& tally) {
 
 AllocatorStats Heap::Stats() const {
   const std::lock_guard lock(mutex_);
+  return StatsLocked();
+}
+
+AllocatorStats Heap::StatsLocked() const {
   Tally::Totals totals = totals_;
   for (const ThreadCache* cache : caches_) totals.Append(cache->tally.Read());
   // Tallies that are read while they change may put a free before its allocation.
@@ -289,7 +296,7 @@ AllocatorStats Heap::Stats() const {
   };
   return {.allocated_bytes = at_least_zero(totals.bytes),
           .reserved_bytes = store_.reserved_bytes(),
-          .peak_allocated_bytes = std::min(at_least_zero(totals.peak_bytes), peak_reserved_bytes_),
+          .peak_allocated_bytes = std::min(at_least_zero(totals.peak_bytes), peak_claimed_bytes_),
           .peak_reserved_bytes = peak_reserved_bytes_,
           .allocations = at_least_zero(totals.allocations),
           .live_allocations = at_least_zero(totals.allocations - totals.frees)};
@@ -304,6 +311,7 @@ void Heap::Release() {
   Section section(*this);
   ReclaimAll(section);
   store_.Trim(kEverything, section.dropped);
+  budget_.Tighten();
 }
 
 void Heap::Close() noexcept {
@@ -334,10 +342,9 @@ void Heap::FinishIfDone(Section& section) noexcept {
   });
 }
 
+// Any of the memory may come to lie idle in a thread's cache without the heap hearing of it.
 void Heap::WatchForIdleMemory() {
-  if (store_.reserved_bytes() - claimed_bytes_ <= max_idle_bytes_ ||
-      watching_in_ == ForkGeneration())
-    return;
+  if (store_.reserved_bytes() <= max_idle_bytes_ || watching_in_ == ForkGeneration()) return;
   watching_in_ = ForkGeneration();
   RunAfter(idle_period_, [weak = weak_from_this()] {
     if (const auto heap = weak.lock()) heap->TrimIdleMemory();
@@ -346,6 +353,7 @@ void Heap::WatchForIdleMemory() {
 
 void Heap::TrimIdleMemory() noexcept {
   Section section(*this);
+  EmptyAllCaches();
   bool usable = false;
   UnlessDeviceIsLost([&] {
     store_.Reclaim();

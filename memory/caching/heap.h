@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <memory>
 #include <mutex>
@@ -10,6 +9,8 @@
 #include "loden/core/fork.h"
 #include "loden/memory/allocators/caching_allocator.h"
 #include "loden/memory/caching/block_store.h"
+#include "loden/memory/caching/budget.h"
+#include "loden/memory/caching/depot.h"
 #include "loden/memory/caching/thread_cache.h"
 
 namespace loden::internal {
@@ -59,21 +60,24 @@ class Heap : public std::enable_shared_from_this<Heap> {
   };
 
   int TierOf(size_t bytes) const;
-  Block* TakeCached(int size_class, StreamId stream, ThreadCache& cache);
+  Block* TakeFromDepot(int size_class, StreamId stream, ThreadCache& cache);
   Block* TakeBacked(size_t bytes, int tier, StreamId stream);
-  Block* AllocateSlowly(size_t bytes, StreamId stream, ThreadCache& cache, Section& section);
+  Block* AllocateSlowly(size_t bytes, StreamId stream, Section& section);
   Block* Grow(size_t bytes, StreamId stream, bool frugal, Section& section);
   Block* AddSegment(size_t bytes, bool frugal, Section& section);
   size_t Excess(size_t growth, size_t request) const;
+  void MakeWayFor(size_t growth, size_t request, Section& section);
 
   void Retire(Block* block);
   void Retire(Chain chain);
   void Stash(Block* block, ThreadCache& cache);
+  void MakeRoom(ThreadCache& cache, size_t bytes);
+  void PassOn(ThreadCache& cache, int size_class);
   void Empty(ThreadCache& cache);
-  void EmptyDepot();
   void EmptyAllCaches();
   void ReclaimAll(Section& section);
 
+  AllocatorStats StatsLocked() const;
   void Absorb(Tally& tally);
   void FinishFree(size_t requested, ThreadCache& cache, Section& section) noexcept;
   void FinishIfDone(Section& section) noexcept;
@@ -91,16 +95,16 @@ class Heap : public std::enable_shared_from_this<Heap> {
   size_t peak_reserved_bytes_ = 0;
   size_t claimed_bytes_ = 0;         // In blocks that are in use, or in a cache or the depot.
   size_t recent_claimed_bytes_ = 0;  // Its peak since the last look for idle memory.
+  size_t peak_claimed_bytes_ = 0;
   size_t max_idle_bytes_;
   std::optional<uint32_t> watching_in_;  // The fork generation, while such a look is due.
   std::atomic<bool> closed_ = false;
   std::shared_ptr<Heap> self_;  // From Close until the last block is freed.
+  Budget budget_;
   BlockStore store_;
 
   std::vector<ThreadCache*> caches_;
-  // Chains on their way from threads that free to threads that allocate.
-  std::array<std::vector<Chain>, ThreadCache::kClasses> depot_;
-  size_t depot_bytes_ = 0;
+  Depot depot_;
   ThreadCache no_cache_;
 };
 

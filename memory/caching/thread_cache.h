@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cstdint>
 #include <utility>
 
@@ -11,79 +10,55 @@
 #include "loden/memory/caching/block.h"
 #include "loden/memory/caching/owner_gate.h"
 #include "loden/memory/caching/size_class.h"
+#include "loden/memory/caching/tally.h"
 
 namespace loden::internal {
 
-// Blocks of one size class, linked by `next`.
+// Blocks linked by `next`.
 struct Chain {
+  // For blocks of one size class.
   size_t bytes() const { return first == nullptr ? 0 : first->size * length; }
+
+  void Push(Block* block) {
+    block->next = std::exchange(first, block);
+    ++length;
+  }
+
+  // Takes the first of the top few blocks that `suits`.
+  template <typename Suits>
+  Block* Pop(const Suits& suits) {
+    Block** link = &first;
+    for (int tries = 0; *link != nullptr && tries < kReach; ++tries, link = &(*link)->next) {
+      if (!suits(**link)) [[unlikely]]
+        continue;
+      --length;
+      return std::exchange(*link, (*link)->next);
+    }
+    return nullptr;
+  }
+
+  static constexpr int kReach = 4;
 
   Block* first = nullptr;
   size_t length = 0;
 };
 
-// What a thread has allocated and freed since its heap last asked. Only that thread writes it.
-class Tally {
- public:
-  struct Totals {
-    void Append(const Totals& later) {
-      peak_bytes = std::max(peak_bytes, bytes + later.peak_bytes);
-      bytes += later.bytes;
-      allocations += later.allocations;
-      frees += later.frees;
-    }
-
-    int64_t bytes = 0;
-    int64_t peak_bytes = 0;
-    int64_t allocations = 0;
-    int64_t frees = 0;
-  };
-
-  void Allocated(size_t bytes) {
-    const int64_t total = Add(bytes_, static_cast<int64_t>(bytes));
-    if (total > Get(peak_bytes_)) peak_bytes_.store(total, std::memory_order_relaxed);
-    Add(allocations_, 1);
-  }
-  void Freed(size_t bytes) {
-    Add(bytes_, -static_cast<int64_t>(bytes));
-    Add(frees_, 1);
-  }
-
-  Totals Read() const { return {Get(bytes_), Get(peak_bytes_), Get(allocations_), Get(frees_)}; }
-  void Clear() {
-    for (auto* counter : {&bytes_, &peak_bytes_, &allocations_, &frees_}) {
-      counter->store(0, std::memory_order_relaxed);
-    }
-  }
-
- private:
-  static int64_t Get(const std::atomic<int64_t>& counter) {
-    return counter.load(std::memory_order_relaxed);
-  }
-  static int64_t Add(std::atomic<int64_t>& counter, int64_t amount) {
-    const int64_t sum = Get(counter) + amount;
-    counter.store(sum, std::memory_order_relaxed);
-    return sum;
-  }
-
-  std::atomic<int64_t> bytes_ = 0;
-  std::atomic<int64_t> peak_bytes_ = 0;
-  std::atomic<int64_t> allocations_ = 0;
-  std::atomic<int64_t> frees_ = 0;
-};
-
-// One thread's spare blocks from one heap. Its thread calls Take and Put with no lock. The rest
-// needs the heap's lock and, from any other thread, the gate shut.
+// One thread's spare blocks from one heap: small ones by size class, and the last few large ones.
+// Its thread calls Take and Put with no lock. The rest needs the heap's lock and, from any other
+// thread, the gate shut.
+//
+// It starts modest, and its heap lets it hold more when it overflows, until it is next emptied.
 class alignas(64) ThreadCache {
  public:
-  static constexpr size_t kMaxBlockBytes = size_t{1} << 20;
-  static constexpr int kClasses = SizeClassAtMost(kMaxBlockBytes) + 1;
+  static constexpr size_t kMaxSmallBytes = size_t{1} << 20;
+  static constexpr int kClasses = SizeClassAtMost(kMaxSmallBytes) + 1;
   static constexpr size_t kMaxChainLength = 128;
 
-  Block* Take(int size_class, StreamId stream, size_t requested) {
+  // `bytes` is a multiple of the heap's granule.
+  Block* Take(size_t bytes, StreamId stream, size_t requested) {
     if (!gate.Enter()) [[unlikely]]
       return nullptr;
-    Block* block = Pop(size_class, stream);
+    Block* block = Pop(bytes, stream);
     gate.Leave();
     if (block != nullptr) [[likely]]
       tally.Allocated(requested);
@@ -101,47 +76,65 @@ class alignas(64) ThreadCache {
     return kept;
   }
 
-  Block* Pop(int size_class, StreamId stream) {
-    Chain& chain = chains_[size_class];
-    Block** link = &chain.first;
-    // A thread that drives several streams has their blocks mixed.
-    for (int tries = 0; *link != nullptr && tries < 4; ++tries, link = &(*link)->next) {
-      Block* block = *link;
-      if (!block->UsableOn(stream)) [[unlikely]]
-        continue;
-      *link = block->next;
-      --chain.length;
-      room_ += block->size;
-      return block;
+  Block* Pop(size_t bytes, StreamId stream) {
+    if (bytes > kMaxSmallBytes) {
+      return large_.Pop(
+          [&](const Block& block) { return block.size == bytes && block.UsableOn(stream); });
     }
-    return nullptr;
+    Block* block = small_[SizeClassAtLeast(bytes)].Pop(
+        [&](const Block& spare) { return spare.UsableOn(stream); });
+    if (block != nullptr) [[likely]]
+      room_ += block->size;
+    return block;
   }
 
   bool Push(Block* block) {
-    Chain& chain = chains_[block->size_class];
+    if (block->size > kMaxSmallBytes) {
+      if (large_.length >= large_slots_) return false;
+      large_.Push(block);
+      return true;
+    }
+    Chain& chain = small_[block->size_class];
     if (block->size > room_ || chain.length == kMaxChainLength) [[unlikely]]
       return false;
-    block->next = std::exchange(chain.first, block);
-    ++chain.length;
+    chain.Push(block);
     room_ -= block->size;
     return true;
   }
 
   size_t room() const { return room_; }
-  const Chain& chain(int size_class) const { return chains_[size_class]; }
   // The new chain must fit in the room.
   Chain Exchange(int size_class, Chain chain) {
-    room_ += chains_[size_class].bytes() - chain.bytes();
-    return std::exchange(chains_[size_class], chain);
+    room_ += small_[size_class].bytes() - chain.bytes();
+    return std::exchange(small_[size_class], chain);
+  }
+  Chain TakeLarge() { return std::exchange(large_, {}); }
+
+  void AllowLarge() { large_slots_ = Chain::kReach; }
+  // False if it is as large as it may be.
+  bool Enlarge() {
+    if (capacity_ == CachingAllocator::kThreadCacheBytes) return false;
+    room_ += std::exchange(capacity_, 2 * capacity_);
+    return true;
+  }
+  // When it is empty.
+  void ResetLimits() {
+    room_ = capacity_ = kFirstCapacity;
+    large_slots_ = 0;
   }
 
   OwnerGate gate;
-  Tally tally;
   const uint32_t fork_generation = ForkGeneration();
+  Tally tally;
 
  private:
-  size_t room_ = CachingAllocator::kThreadCacheBytes;
-  std::array<Chain, kClasses> chains_;
+  static constexpr size_t kFirstCapacity = size_t{2} << 20;
+
+  size_t room_ = kFirstCapacity;
+  size_t capacity_ = kFirstCapacity;
+  size_t large_slots_ = 0;
+  Chain large_;
+  std::array<Chain, kClasses> small_;
 };
 
 }  // namespace loden::internal

@@ -11,6 +11,10 @@ class ThreadCaches {
  public:
   // A thread that is ending gets a shared stand-in whose gate never opens.
   static ThreadCache* For(Heap& heap) { return latest_.heap == &heap ? latest_.cache : Find(heap); }
+  // Null unless it is the heap that this thread used last.
+  static ThreadCache* IfLatest(const Heap& heap) {
+    return latest_.heap == &heap ? latest_.cache : nullptr;
+  }
 
  private:
   struct Latest {

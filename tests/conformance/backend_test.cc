@@ -219,9 +219,7 @@ TEST_P(AnyBackend, WorksInAForkedChildOrSaysWhyNot) {
 }
 
 TEST(CudaPlugin, FindsNoDevicesWithNoDriver) {
-#ifndef LODEN_HAS_CUDA_PLUGIN
-  GTEST_SKIP() << "built with no CUDA toolkit";
-#endif
+  if (!std::filesystem::exists("libloden_cuda.so")) GTEST_SKIP() << "built without CUDA";
   if (std::filesystem::exists("/dev/nvidiactl")) GTEST_SKIP() << "this machine has a driver";
   EXPECT_TRUE(Place::AllOf("cuda").empty());
   LODEN_EXPECT_ERROR(Place("cuda:0"), kNotFound, "finds 0 devices");

@@ -44,8 +44,8 @@ TEST_F(MixedVectorTest, CostsNothingOfADeviceUntilItMeetsOne) {
 }
 
 TEST_F(MixedVectorTest, IsMadeAsStdVectorIs) {
-  std::istringstream text("4 5 6");
-  EXPECT_THAT(Vector(std::istream_iterator<int>(text), {}), ElementsAre(4, 5, 6));
+  std::istringstream text("abc");
+  EXPECT_THAT(Vector(std::istreambuf_iterator<char>(text), {}), ElementsAre('a', 'b', 'c'));
   EXPECT_THAT(Vector(2), ElementsAre(0, 0));
   EXPECT_THAT(Vector(2, 7), ElementsAre(7, 7));
   EXPECT_THAT((Vector{2, 7}), ElementsAre(2, 7));

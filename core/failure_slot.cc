@@ -6,6 +6,7 @@
 #include "loden/core/backend.h"
 #include "loden/core/error.h"
 #include "loden/core/handle_pool.h"
+#include "loden/core/queued_error.h"
 
 namespace loden {
 namespace {
@@ -59,10 +60,9 @@ void FailureSlot::ThrowIfFailed() {
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
   if (!HasIndexFault()) return;
   IndexFault& fault = *index_fault_;
-  Error error = BadIndex(fault.index, fault.limit);
-  error.SetOperatorName(fault.name);
+  QueuedError error(BadIndex(fault.index, fault.limit), fault.name);
   std::atomic_ref(fault.state).store(IndexFault::kEmpty);
-  throw Error(std::move(error));
+  throw QueuedError(std::move(error));
 }
 
 }  // namespace internal

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "loden/core/queued_error.h"
 #include "loden/core/registry.h"
 #include "loden/framework/context.h"
 #include "loden/framework/operators/schema.h"
@@ -82,6 +83,8 @@ class Operator {
       if (ctx.place().is_cpu()) return call();
       const Scope scope(name_.c_str());
       return call();
+    } catch (const QueuedError&) {
+      throw;
     } catch (Error& error) {
       error.SetOperatorName(name_);
       throw;

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <array>
 
-#include "loden/framework/creation.h"
 #include "loden/framework/operators/dispatch_type.h"
 #include "loden/framework/operators/operator.h"
 
@@ -51,8 +50,11 @@ DataType DispatchType(std::span<const Value* const> arguments) {
 }
 
 Value WithoutData(const Context& meta, const Value& value) {
+  // The layout and the read-only mark stay, since errors and views depend on them.
   const auto twin = [&](const DenseTensor& tensor) {
-    return Empty(meta, tensor.shape(), tensor.dtype());
+    const Storage storage(meta.allocator().Allocate(tensor.storage().size()));
+    return DenseTensor(tensor.storage().read_only() ? storage.ReadOnly() : storage, tensor.dtype(),
+                       tensor.shape(), tensor.strides(), tensor.offset());
   };
   switch (value.kind()) {
     case ValueKind::kTensor:

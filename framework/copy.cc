@@ -34,6 +34,14 @@ void Copy(const Context& ctx, const DenseTensor& to, const DenseTensor& from) {
   from.BroadcastStrides(to.shape());  // Checks the shapes before anything is moved.
   if (to.numel() == 0) return;
   if (to.place() != from.place() && SameBytes(to, from)) return CopyAsBytes(ctx.stream(), to, from);
+  if (to.place().is_cpu() && to.is_contiguous() && !from.place().is_cpu() &&
+      !ctx.place().is_cpu()) {
+    // The device converts, since the host would have to wait for the download first.
+    const Context source = ctx.At(from.place());
+    const DenseTensor leaving = Empty(source, to.shape(), to.dtype());
+    CopyWithinPlace(source, leaving, from);
+    return CopyAsBytes(ctx.stream(), to, leaving);
+  }
   if (to.place() != from.place() && !from.is_contiguous()) {
     return Copy(ctx, to, Contiguous(ctx.At(from.place()), from));
   }

@@ -5,7 +5,7 @@
 //   Accumulator                the type that it works in; elements are converted to it
 //   Identity()                 the total of nothing
 //   Lift(element)              one element's contribution
-//   Combine(earlier, later)    associative; patterns choose the grouping, by shape alone
+//   Combine(earlier, later)    associative and commutative; patterns choose the order, by shape
 //   Finish(total, count)       the result for a run of `count` elements, which may be zero
 //
 // Derive from one of these, and replace what differs.
@@ -45,15 +45,21 @@ struct SumOf : ReducerBase<A> {
   LODEN_HOST_DEVICE A Combine(A earlier, A later) const { return Plus()(earlier, later); }
 };
 
-// For floating-point types. NaN propagates.
+// For floating-point types. NaN propagates. A zero comes out as +0, since back ends meet the
+// elements in different orders, and would break a tie with -0 differently.
 template <typename A>
-struct MaxOf : ReducerBase<A> {
+struct ExtremeOf : ReducerBase<A> {
+  LODEN_HOST_DEVICE A Finish(A total, int64_t /*count*/) const { return total + 0; }
+};
+
+template <typename A>
+struct MaxOf : ExtremeOf<A> {
   LODEN_HOST_DEVICE A Identity() const { return -std::numeric_limits<A>::infinity(); }
   LODEN_HOST_DEVICE A Combine(A earlier, A later) const { return Max(earlier, later); }
 };
 
 template <typename A>
-struct MinOf : ReducerBase<A> {
+struct MinOf : ExtremeOf<A> {
   LODEN_HOST_DEVICE A Identity() const { return std::numeric_limits<A>::infinity(); }
   LODEN_HOST_DEVICE A Combine(A earlier, A later) const { return Min(earlier, later); }
 };

@@ -149,8 +149,10 @@ std::ostream& operator<<(std::ostream& out, const DenseTensor& tensor) {
 
 std::ostream& operator<<(std::ostream& out, const LoDTensor& tensor) {
   if (tensor.lod().depth() == 0) return out << tensor.values();
-  const bool summarize =
-      std::max(tensor.values().numel(), tensor.lod().sequence_count()) > kMaxElements;
+  bool summarize = tensor.values().numel() > kMaxElements;
+  for (int level = 0; level < tensor.lod().depth(); ++level) {
+    summarize |= tensor.lod().sequence_count(level) > kMaxElements;
+  }
   const bool fetch_whole = !summarize && tensor.place().backend().traits().holds_data;
   PrintSequences(out, fetch_whole ? To(Context(), tensor) : tensor, summarize, 0, 0,
                  tensor.lod().sequence_count(0));

@@ -13,11 +13,17 @@
 namespace loden::internal {
 namespace {
 
+template <typename T>
+using RowMajor = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+using Stride = Eigen::OuterStride<>;
+
 // A matrix in the form that BLAS takes: row-major, or the transpose of that.
 template <typename T>
 struct Operand {
-  const T* At(int64_t row, int64_t column) const {
-    return data + (transposed ? column * leading + row : row * leading + column);
+  // The part that starts at that element.
+  Operand From(int64_t row, int64_t column) const {
+    return {data + (transposed ? column * leading + row : row * leading + column), leading,
+            transposed};
   }
 
   const T* data;
@@ -69,22 +75,38 @@ void Multiply(const Sizes& size, const Operand<float>& a, const Operand<float>& 
 
 void Multiply(const Sizes& size, const Operand<double>& a, const Operand<double>& b, double* c,
               int64_t c_leading) {
-  using RowMajor = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-  using Stride = Eigen::OuterStride<>;
   const auto with_map = [](const Operand<double>& operand, int64_t rows, int64_t columns,
                            const auto& use) {
     if (operand.transposed) {
       use(Eigen::Map<const Eigen::MatrixXd, 0, Stride>(operand.data, rows, columns,
                                                        Stride(operand.leading)));
     } else {
-      use(Eigen::Map<const RowMajor, 0, Stride>(operand.data, rows, columns,
-                                                Stride(operand.leading)));
+      use(Eigen::Map<const RowMajor<double>, 0, Stride>(operand.data, rows, columns,
+                                                        Stride(operand.leading)));
     }
   };
-  Eigen::Map<RowMajor, 0, Stride> product(c, size.m, size.n, Stride(c_leading));
+  Eigen::Map<RowMajor<double>, 0, Stride> product(c, size.m, size.n, Stride(c_leading));
   with_map(a, size.m, size.k, [&](const auto& left) {
     with_map(b, size.k, size.n, [&](const auto& right) { product.noalias() = left * right; });
   });
+}
+
+// The libraries keep running totals in T, which lose digits over a great depth, and soonest for a
+// vector, whose depth they do not block. So a deep product is the float64 sum of shallow ones.
+template <typename T>
+void MultiplyTile(const Context& ctx, const Sizes& size, const Operand<T>& a, const Operand<T>& b,
+                  T* c, int64_t c_leading) {
+  const int64_t max_depth = size.m == 1 || size.n == 1 ? 512 : 4096;
+  if (size.k <= max_depth) return Multiply(size, a, b, c, c_leading);
+  const DenseTensor scratch = Zeros(ctx, {size.m, size.n}, DataType::kFloat64);
+  Eigen::Map<RowMajor<double>> totals(scratch.Write<double>(ctx), size.m, size.n);
+  Eigen::Map<RowMajor<T>, 0, Stride> part(c, size.m, size.n, Stride(c_leading));
+  for (int64_t k = 0; k < size.k; k += max_depth) {
+    Multiply({size.m, size.n, std::min(max_depth, size.k - k)}, a.From(0, k), b.From(k, 0), c,
+             c_leading);
+    totals += part.template cast<double>();
+  }
+  part = totals.cast<T>();
 }
 
 // Each tile packs its operands again, so tiles are halved only while they are large: down to
@@ -117,10 +139,9 @@ void MultiplyInTiles(const Context& ctx, DenseTensor a, DenseTensor b, const Den
   cpu::RunTasks(ctx, CeilDiv(whole.m, tile.m) * tiles_across, [&](int64_t task) {
     const int64_t row = task / tiles_across * tile.m;
     const int64_t column = task % tiles_across * tile.n;
-    Multiply({std::min(tile.m, whole.m - row), std::min(tile.n, whole.n - column), whole.k},
-             Operand<T>{left.At(row, 0), left.leading, left.transposed},
-             Operand<T>{right.At(0, column), right.leading, right.transposed},
-             out + row * whole.n + column, whole.n);
+    MultiplyTile(ctx,
+                 {std::min(tile.m, whole.m - row), std::min(tile.n, whole.n - column), whole.k},
+                 left.From(row, 0), right.From(0, column), out + row * whole.n + column, whole.n);
   });
 }
 

@@ -1,0 +1,30 @@
+load("@cuda//:toolkit.bzl", "NVCC")
+load("//tools/build:defs.bzl", "COPTS", "loden_test")
+load("//tools/build:kernel.bzl", "loden_kernel_plugin")
+
+package(default_testonly = True)
+
+loden_test(
+    name = "kernels_test",
+    size = "medium",
+    srcs = glob([
+        "*_test.cc",
+        "*.h",
+    ]),
+    data = [":libswish.so"] + ([
+        ":libswish_cuda.so",
+        "//:cuda",
+    ] if NVCC else []),
+    deps = [
+        "//:kernels",
+        "//tests/core:support",
+        "//tests/kit:tensors",
+    ],
+)
+
+loden_kernel_plugin(
+    name = "swish",
+    srcs = ["swish_kernel.cc"],
+    copts = COPTS,
+    visibility = ["//tests:__subpackages__"],
+)

@@ -29,3 +29,12 @@ loden_library(
     ],
     alwayslink = True,
 )
+
+filegroup(
+    name = "sources",
+    srcs = glob([
+        "**/*.cc",
+        "**/*.h",
+    ]),
+    visibility = ["//tests/structure:__pkg__"],
+)

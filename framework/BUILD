@@ -44,3 +44,12 @@ loden_kernel_library(
     srcs = glob(["*_kernel.cc"]),
     copts = COPTS,
 )
+
+filegroup(
+    name = "sources",
+    srcs = glob([
+        "**/*.cc",
+        "**/*.h",
+    ]),
+    visibility = ["//tests/structure:__pkg__"],
+)

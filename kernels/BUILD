@@ -38,3 +38,12 @@ loden_kernel_library(
     copts = COPTS,
     deps = [":headers"],
 )
+
+filegroup(
+    name = "sources",
+    srcs = glob([
+        "**/*.cc",
+        "**/*.h",
+    ]),
+    visibility = ["//tests/structure:__pkg__"],
+)

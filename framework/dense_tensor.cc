@@ -14,7 +14,7 @@ size_t ByteSize(const Shape& shape, DataType dtype) {
   return bytes;
 }
 
-void SetRowMajorStrides(const Shape& shape, Dims& strides) {
+inline void SetRowMajorStrides(const Shape& shape, Dims& strides) {
   strides.resize(shape.rank());
   int64_t stride = 1;
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
@@ -31,8 +31,14 @@ Dims RowMajorStrides(const Shape& shape) {
 
 }  // namespace
 
+// Filled in place: reading back what has just been written would stall the processor.
+DenseTensor::DenseTensor(const DenseTensor& base, const Dims& extents)
+    : storage_(base.storage_), shape_(extents), offset_(base.offset_), dtype_(base.dtype_) {
+  SetRowMajorStrides(shape_, strides_);
+}
+
 DenseTensor::DenseTensor(const Context& ctx, const Shape& shape, DataType dtype)
-    : storage_(ctx.allocator().Allocate(ByteSize(shape, dtype), kDefaultAlignment, ctx.stream())),
+    : storage_(ByteSize(shape, dtype), ctx.allocator(), ctx.stream()),
       shape_(shape),
       dtype_(dtype) {
   SetRowMajorStrides(shape_, strides_);
@@ -52,7 +58,7 @@ DenseTensor::DenseTensor(Storage storage, DataType dtype, const Shape& shape, co
                 " do not match shape ", shape);
   if (numel() == 0) {
     offset_ = 0;
-    SetRowMajor();
+    SetRowMajorStrides(shape_, strides_);
     return;
   }
   const auto [lowest, highest] = Bounds();
@@ -63,11 +69,6 @@ DenseTensor::DenseTensor(Storage storage, DataType dtype, const Shape& shape, co
   LODEN_REQUIRE(reinterpret_cast<uintptr_t>(data) % SizeOf(dtype) == 0, kInvalidArgument,
                 "the address ", data, " is not aligned for ", dtype);
   UpdateContiguous();
-}
-
-void DenseTensor::SetRowMajor() {
-  SetRowMajorStrides(shape_, strides_);
-  contiguous_ = true;
 }
 
 std::pair<int64_t, int64_t> DenseTensor::Bounds() const {

@@ -113,9 +113,12 @@ class DenseTensor {
   }
 
  private:
+  // A row-major view, unchecked.
+  DenseTensor(const DenseTensor& base, const Dims& extents);
+
   // The offsets of the lowest and the highest element. Throws if they overflow.
   std::pair<int64_t, int64_t> Bounds() const;
-  void SetRowMajor();
+  DenseTensor ViewAs(const Dims& extents) const;
   void UpdateContiguous();
   void RequireSpan(DataType dtype) const;
   void RequireNoSelfOverlap() const;

@@ -8,10 +8,9 @@
 namespace loden {
 namespace {
 
-// Replaces a -1 in `extents`.
-Shape Resolve(const Dims& extents, const Shape& from) {
+// Replaces the -1 in `extents`.
+[[gnu::noinline]] Dims Resolve(const Dims& extents, const Shape& from) {
   const int64_t* unknown = std::ranges::find(extents, -1);
-  if (unknown == extents.end()) return extents;
   Dims resolved = extents;
   int64_t& extent = resolved[static_cast<int>(unknown - extents.begin())];
   extent = 1;
@@ -80,17 +79,19 @@ DenseTensor DenseTensor::Select(int64_t axis, int64_t index) const {
 }
 
 DenseTensor DenseTensor::Reshape(const Dims& extents) const {
-  DenseTensor view = *this;
-  view.shape_ = Resolve(extents, shape_);
+  if (std::ranges::find(extents, -1) != extents.end()) return ViewAs(Resolve(extents, shape_));
+  return ViewAs(extents);
+}
+
+DenseTensor DenseTensor::ViewAs(const Dims& extents) const {
+  DenseTensor view(*this, extents);
   LODEN_REQUIRE(view.numel() == numel(), kInvalidArgument, "cannot reshape ", shape_, " to ",
                 extents);
-  if (contiguous_) {
-    view.SetRowMajor();
-  } else {
-    LODEN_REQUIRE(FindStrides(shape_, strides_, view.shape_, view.strides_), kInvalidArgument,
-                  "shape ", shape_, " with strides ", strides_, " has no view of shape ", extents,
-                  ": copy it with Contiguous()");
-  }
+  if (contiguous_) return view;
+  LODEN_REQUIRE(FindStrides(shape_, strides_, view.shape_, view.strides_), kInvalidArgument,
+                "shape ", shape_, " with strides ", strides_, " has no view of shape ", extents,
+                ": copy it with Contiguous()");
+  view.contiguous_ = false;
   return view;
 }
 

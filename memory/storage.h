@@ -15,6 +15,9 @@ class Storage {
  public:
   Storage() = default;
   explicit Storage(std::shared_ptr<Allocation> allocation) : allocation_(std::move(allocation)) {}
+  // Uninitialised.
+  Storage(size_t bytes, Allocator& allocator, const Stream& stream)
+      : allocation_(allocator.Allocate(bytes, kDefaultAlignment, stream)) {}
 
   const std::shared_ptr<Allocation>& allocation() const { return allocation_; }
   size_t size() const { return allocation_ ? allocation_->size() : 0; }

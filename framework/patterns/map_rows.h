@@ -16,7 +16,7 @@ void MapRowRange(const Reducer reducer, const Functor functor, const T* x, T* y,
                  int64_t width) {
   using A = typename Reducer::Accumulator;
   for (; rows > 0; --rows, x += width, y += width) {
-    const A summary = reducer.Finish(ReduceRun<kLanes>(reducer, x, width), width);
+    const A summary = reducer.Finish(ReduceRun<kLanes>(reducer, x, width), reducer.Weight(width));
 #pragma omp simd
     for (int64_t j = 0; j < width; ++j) Store(y, j, functor(Load<A>(x, j), summary));
   }

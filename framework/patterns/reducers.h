@@ -6,7 +6,9 @@
 //   Identity()                 the total of nothing
 //   Lift(element)              one element's contribution
 //   Combine(earlier, later)    associative and commutative; patterns choose the order, by shape
-//   Finish(total, count)       the result for a run of `count` elements, which may be zero
+//   Weight(count)              what Finish needs to know of a run's length, worked out once a run
+//   Finish(total, weight)      the result for a run that is not empty
+//   empty_value                the result for one that is
 //
 // Derive from one of these, and replace what differs.
 
@@ -36,7 +38,10 @@ template <typename A>
 struct ReducerBase {
   using Accumulator = A;
   LODEN_HOST_DEVICE A Lift(A element) const { return element; }
+  LODEN_HOST_DEVICE int64_t Weight(int64_t count) const { return count; }
   LODEN_HOST_DEVICE A Finish(A total, int64_t /*count*/) const { return total; }
+
+  A empty_value = 0;
 };
 
 template <typename A>

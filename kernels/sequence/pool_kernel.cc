@@ -7,34 +7,23 @@ namespace {
 // Sum, mean and sqrt share one loop.
 template <typename A>
 struct ScaledSum : SumOf<A> {
-  LODEN_HOST_DEVICE A Finish(A total, int64_t count) const {
-    if (mode == Pool::kSum) return total;
+  LODEN_HOST_DEVICE A Weight(int64_t count) const {
+    if (mode == Pool::kSum) return 1;
     const auto length = static_cast<A>(count);
-    return total * (1 / (mode == Pool::kMean ? length : Sqrt(length)));
+    return 1 / (mode == Pool::kMean ? length : Sqrt(length));
   }
+  LODEN_HOST_DEVICE A Finish(A total, A weight) const { return total * weight; }
 
   Pool mode;
 };
 
-template <typename Reducer>
-struct Padded : Reducer {
-  using A = typename Reducer::Accumulator;
-
-  LODEN_HOST_DEVICE A Finish(A total, int64_t count) const {
-    return count == 0 ? pad_value : Reducer::Finish(total, count);
-  }
-
-  A pad_value;
-};
-
 struct PickEnd {
   LODEN_HOST_DEVICE int64_t operator()(int64_t sequence) const {
-    if (offsets[sequence] == offsets[sequence + 1]) return -1;
-    return last ? offsets[sequence + 1] - 1 : offsets[sequence];
+    return offsets[sequence] == offsets[sequence + 1] ? -1 : offsets[sequence + last] - last;
   }
 
   const int64_t* offsets;
-  bool last;
+  int64_t last;  // 0 or 1.
 };
 
 template <typename T>
@@ -48,15 +37,15 @@ DenseTensor PoolRows(const Context& ctx, const Rows& rows, const LoD& lod, Pool 
     case Pool::kSum:
     case Pool::kMean:
     case Pool::kSqrt:
-      return ReduceSequences<T>(ctx, Padded<ScaledSum<A>>{{{}, mode}, pad}, rows, lod);
+      return ReduceSequences<T>(ctx, ScaledSum<A>{{{pad}}, mode}, rows, lod);
     case Pool::kMax:
-      return ReduceSequences<T>(ctx, Padded<MaxOf<A>>{{}, pad}, rows, lod);
+      return ReduceSequences<T>(ctx, MaxOf<A>{{pad}}, rows, lod);
     case Pool::kMin:
-      return ReduceSequences<T>(ctx, Padded<MinOf<A>>{{}, pad}, rows, lod);
+      return ReduceSequences<T>(ctx, MinOf<A>{{pad}}, rows, lod);
     case Pool::kFirst:
     case Pool::kLast: {
       Launch launch(ctx);
-      const PickEnd pick{launch.Read(lod.offsets()), mode == Pool::kLast};
+      const PickEnd pick{launch.Read(lod.offsets()), mode == Pool::kLast ? 1 : 0};
       return GatherRows<T>(launch, rows, lod.sequence_count(), pick, Convert<T>(pad));
     }
   }

@@ -70,8 +70,9 @@ void CachingAllocator::Release() {
   upstream()->Release();
 }
 
-std::shared_ptr<Allocation> CachingAllocator::DoAllocate(size_t bytes, size_t alignment,
-                                                         const Stream& stream) {
+[[gnu::flatten]] std::shared_ptr<Allocation> CachingAllocator::DoAllocate(size_t bytes,
+                                                                          size_t alignment,
+                                                                          const Stream& stream) {
   ThreadCache* cache = ThreadCaches::IfLatest(*heap_);
   if (cache != nullptr && bytes > 0 && alignment <= max_plain_alignment_) [[likely]] {
     if (Block* block = cache->Take(RoundUp(bytes, granule_), stream.id(), bytes)) [[likely]] {

@@ -73,34 +73,69 @@ HWY_INLINE void StreamBytes(std::byte* to, const std::byte* from, int64_t bytes)
   if (done < bytes) std::memcpy(to + done, from + done, bytes - done);
 }
 
+// Rows lie anywhere, so the processor cannot see them coming. It follows a long one by itself.
+HWY_INLINE void PrefetchAhead(const std::byte* const* row, const std::byte* const* end,
+                              int64_t row_bytes) {
+  constexpr int64_t kAhead = 12;
+  if (end - row <= kAhead) return;
+  const int64_t bytes = std::min<int64_t>(row_bytes, 1024);
+  for (int64_t line = 0; line < bytes; line += kLine) hwy::Prefetch(row[kAhead] + line);
+  hwy::Prefetch(row[kAhead] + bytes - 1);
+}
+
 // In blocks of the largest size that fits, the last of which may overlap the one before.
+// It prefetches the rows before `known`.
 template <int kBlock = kLine>
-void CopyRowsCached(std::byte* to, const std::byte* const* rows, int64_t count, int64_t row_bytes) {
+void CopyRowsCached(std::byte* to, const std::byte* const* rows, int64_t count, int64_t row_bytes,
+                    const std::byte* const* known) {
   if constexpr (kBlock > 1) {
-    if (row_bytes < kBlock) return CopyRowsCached<kBlock / 2>(to, rows, count, row_bytes);
+    if (row_bytes < kBlock) return CopyRowsCached<kBlock / 2>(to, rows, count, row_bytes, known);
   }
-  for (int64_t i = 0; i < count; ++i, to += row_bytes) {
-    const std::byte* row = rows[i];
-    for (int64_t done = 0; done < row_bytes - kBlock; done += kBlock)
-      CopyBlock<kBlock>(to + done, row + done);
-    CopyBlock<kBlock>(to + row_bytes - kBlock, row + row_bytes - kBlock);
+  const int64_t last = row_bytes - kBlock;
+  if (last <= kBlock) {
+    for (int64_t i = 0; i < count; ++i, to += row_bytes) {
+      const std::byte* row = rows[i];
+      if (last > 0) CopyBlock<kBlock>(to, row);
+      CopyBlock<kBlock>(to + last, row + last);
+    }
+  } else if constexpr (kBlock == kLine) {
+    for (int64_t i = 0; i < count; ++i, to += row_bytes) {
+      const std::byte* row = rows[i];
+      PrefetchAhead(rows + i, known, row_bytes);
+      // All but the first and last stores fill whole cache lines.
+      CopyBlock<kBlock>(to, row);
+      for (int64_t done = AlignUp(to + 1, kLine) - to; done < last; done += kBlock)
+        CopyBlock<kBlock>(to + done, row + done);
+      CopyBlock<kBlock>(to + last, row + last);
+    }
   }
 }
 
 void CopyRows(std::byte* to, const std::byte* const* rows, int64_t count, int64_t row_bytes,
-              bool streaming) {
-  if (!streaming) return CopyRowsCached(to, rows, count, row_bytes);
-  constexpr int64_t kStage = 8192;
-  if (row_bytes > kStage / 4 || (row_bytes % kLine == 0 && AlignUp(to, kLine) == to)) {
-    for (int64_t i = 0; i < count; ++i) StreamBytes(to + i * row_bytes, rows[i], row_bytes);
+              RowCopy mode) {
+  const std::byte* const* known = mode == RowCopy::kPlain ? rows : rows + count;
+  if (mode != RowCopy::kStreaming) return CopyRowsCached(to, rows, count, row_bytes, known);
+  constexpr int64_t kStage = 4096;
+  if (row_bytes > kStage / 2 || (row_bytes % kLine == 0 && AlignUp(to, kLine) == to)) {
+    for (int64_t i = 0; i < count; ++i) {
+      PrefetchAhead(rows + i, known, row_bytes);
+      StreamBytes(to + i * row_bytes, rows[i], row_bytes);
+    }
     return;
   }
-  // Rows that end inside cache lines are first put together.
-  alignas(kLine) std::byte stage[kStage];
+  // Rows that end inside cache lines are first put together, so that no line is written twice.
+  alignas(kLine) std::byte stage[kStage + 2 * kLine];
+  int64_t held = 0;
   for (int64_t first = 0, batch = kStage / row_bytes; first < count; first += batch) {
     batch = std::min(batch, count - first);
-    CopyRowsCached(stage, rows + first, batch, row_bytes);
-    StreamBytes(to + first * row_bytes, stage, batch * row_bytes);
+    CopyRowsCached(stage + held, rows + first, batch, row_bytes, known);
+    const int64_t bytes = held + batch * row_bytes;
+    held = first + batch == count
+               ? 0
+               : static_cast<int64_t>(reinterpret_cast<uintptr_t>(to + bytes) % kLine);
+    StreamBytes(to, stage, bytes - held);
+    to += bytes - held;
+    CopyBlock<kLine>(stage, stage + bytes - held);
   }
 }
 

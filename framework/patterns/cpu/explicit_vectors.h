@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "loden/framework/patterns/cpu/runs.h"
+
 namespace loden::cpu {
 
 // The loops that need instructions which a compiler does not find by itself, written on Highway.
@@ -18,7 +20,7 @@ struct ExplicitVectors {
   void (*stream_bytes)(std::byte* to, const std::byte* from, int64_t bytes);
   void (*finish_streaming)();
   void (*copy_rows)(std::byte* to, const std::byte* const* rows, int64_t count, int64_t row_bytes,
-                    bool streaming);
+                    RowCopy mode);
 };
 
 }  // namespace loden::cpu

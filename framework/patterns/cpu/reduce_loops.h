@@ -1,132 +1,131 @@
 #pragma once
 
-// The inner loops of reductions, one for each kind of row. They are inlined into RunVectorized's
-// functions. Results go to a `sink(for_each_total)`, which picks a `take(column, total)` and calls
-// `for_each_total(take)`. A column may be taken twice.
+// The inner loops of reductions. They are inlined into RunVectorized's functions.
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include "loden/framework/patterns/convert.h"
+#include "loden/framework/patterns/cpu/lanes.h"
 #include "loden/framework/patterns/rows.h"
 
 namespace loden::cpu {
 
-// Folds `lanes` in halves, to one.
-template <int kLanes, typename A, typename Reducer>
-A FoldLanes(const Reducer& reducer, const A (&lanes)[kLanes]) {
-  if constexpr (kLanes == 1) {
-    return lanes[0];
-  } else {
-    A halves[kLanes / 2];
-#pragma omp simd
-    for (int j = 0; j < kLanes / 2; ++j)
-      halves[j] = reducer.Combine(lanes[j], lanes[j + kLanes / 2]);
-    return FoldLanes(reducer, halves);
-  }
-}
+// A reducer's steps on whole vectors.
+template <typename Reducer, int kLanes>
+struct VectorReducer {
+  using A = typename Reducer::Accumulator;
+  using Vector = Lanes<A, kLanes>;
 
-// The total of adjacent elements, with one in each lane.
+  Vector Identity() const { return Vector::All(reducer.Identity()); }
+  template <typename T>
+  Vector Add(const Vector& total, const T* data) const {
+    return total.Map([&](A sum, A element) { return reducer.Combine(sum, reducer.Lift(element)); },
+                     Vector::Load(data));
+  }
+  Vector Combine(const Vector& earlier, const Vector& later) const {
+    return earlier.Map(combine(), later);
+  }
+  auto combine() const {
+    return [this](A earlier, A later) { return reducer.Combine(earlier, later); };
+  }
+
+  const Reducer& reducer;
+};
+
+// The total of adjacent elements.
 template <int kLanes, typename T, typename Reducer>
 auto ReduceRun(const Reducer& reducer, const T* data, int64_t count) {
   using A = typename Reducer::Accumulator;
-  const auto element = [&](int64_t i) { return reducer.Lift(Load<A>(data, i)); };
-  A lanes[kLanes];
-  const auto rest = static_cast<int>(count % kLanes);
-  const int64_t whole = count - rest;
-#pragma omp simd
-  for (int j = 0; j < kLanes; ++j) lanes[j] = j < rest ? element(whole + j) : reducer.Identity();
-  int64_t i = 0;
-  for (; i + 4 * kLanes <= whole; i += 4 * kLanes) {
-#pragma omp simd
-    for (int j = 0; j < kLanes; ++j) {
-      const A low = reducer.Combine(element(i + j), element(i + kLanes + j));
-      const A high = reducer.Combine(element(i + 2 * kLanes + j), element(i + 3 * kLanes + j));
-      lanes[j] = reducer.Combine(lanes[j], reducer.Combine(low, high));
+  const VectorReducer<Reducer, kLanes> vectors{reducer};
+  const T* const end = data + count;
+  A total = reducer.Identity();
+  if (count >= kLanes) {
+    auto a = vectors.Identity();
+    if (count >= 4 * kLanes) {
+      auto b = a, c = a, d = a;
+      for (; end - data >= 4 * kLanes; data += 4 * kLanes) {
+        a = vectors.Add(a, data);
+        b = vectors.Add(b, data + kLanes);
+        c = vectors.Add(c, data + 2 * kLanes);
+        d = vectors.Add(d, data + 3 * kLanes);
+      }
+      a = vectors.Combine(vectors.Combine(a, b), vectors.Combine(c, d));
     }
+    for (; end - data >= kLanes; data += kLanes) a = vectors.Add(a, data);
+    total = a.Fold(vectors.combine());
   }
-  for (; i < whole; i += kLanes) {
-#pragma omp simd
-    for (int j = 0; j < kLanes; ++j) lanes[j] = reducer.Combine(lanes[j], element(i + j));
+  A rest = reducer.Identity();
+  for (; data != end; ++data) {
+    rest = reducer.Combine(rest, reducer.Lift(Load<A>(data, 0)));
+    asm("");  // Keeps GCC from vectorising or unrolling so short a loop.
   }
-  return FoldLanes(reducer, lanes);
+  return reducer.Combine(total, rest);
 }
 
-// Rows that ids pick lie anywhere, so the processor cannot see them coming.
-template <typename T>
-void PrefetchRow(const RowReader<T>& rows, int64_t row, int64_t column, int64_t bytes) {
-  constexpr int64_t kAhead = 12;
-  const int64_t id = rows.ids[std::min(row + kAhead, rows.count - 1)];
-  const auto* first = reinterpret_cast<const char*>(rows.data + id * rows.stride + column);
-  for (int64_t line = 0; line < bytes; line += 64) __builtin_prefetch(first + line);
-}
-
-// Rows of kLanes to kVectors * kLanes columns, whose totals stay in registers. Vectors that would
-// pass the row's end are moved back to overlap the others, which costs less than a mask.
-template <int kLanes, int kVectors, typename T, typename Reducer, typename Sink>
-void ReduceNarrowRows(const Reducer& reducer, const RowReader<T>& rows, int64_t first, int64_t last,
-                      const Sink& sink) {
-  using A = typename Reducer::Accumulator;
-  const auto for_each_lane = [&](const auto& body) {
-#pragma GCC unroll 8
-    for (int k = 0; k < kVectors; ++k) {
-      const int64_t column =
-          2 * k < kVectors ? k * kLanes : std::min<int64_t>(k * kLanes, rows.width - kLanes);
-#pragma omp simd
-      for (int j = 0; j < kLanes; ++j) body(k, j, column + j);
-    }
-  };
-  A totals[kVectors][kLanes];
-  const auto add = [&](const T* row) {
-    for_each_lane([&](int k, int j, int64_t column) {
-      totals[k][j] = reducer.Combine(totals[k][j], reducer.Lift(Load<A>(row, column)));
-    });
-  };
-  for_each_lane([&](int k, int j, int64_t /*column*/) { totals[k][j] = reducer.Identity(); });
+// Calls `visit(row, soon)` for the rows [first, last), which are not none, from `column` on.
+// `soon` is the row that is `ahead` of each.
+template <typename T, typename Visit>
+void ForEachRow(const RowReader<T>& rows, int64_t first, int64_t last, int64_t column,
+                int64_t ahead, const Visit& visit) {
+  const auto* base = reinterpret_cast<const char*>(rows.data + column);
+  const int64_t pitch = rows.stride * sizeof(T);
+  const auto at = [](const char* address) { return reinterpret_cast<const T*>(address); };
   if (rows.ids == nullptr) {
-    for (int64_t row = first; row < last; ++row) add(rows.Row(row));
+    const char* row = base + first * pitch;
+    do {
+      visit(at(row), at(row + ahead * pitch));
+      row += pitch;
+    } while (++first != last);
   } else {
-    for (int64_t row = first; row < last; ++row) {
-      if (kLanes > 1) PrefetchRow(rows, row, 0, kVectors * kLanes * sizeof(T));
-      add(rows.Row(row));
-    }
+    const int64_t* id = rows.ids + first;
+    do {
+      const T* row = at(base + *id * pitch);
+      if (*id == rows.padding_id) [[unlikely]]
+        row = rows.zeros;
+      visit(row, at(base + id[ahead] * pitch));
+    } while (++id != rows.ids + last);
   }
-  sink([&](const auto& take) {
-    for_each_lane([&](int k, int j, int64_t column) { take(column, totals[k][j]); });
-  });
 }
 
-inline constexpr int64_t kColumnBlock = 2048;
+// The totals of kLanes to (kWhole + 1) * kLanes columns, in registers. After the whole vectors
+// comes one that ends with the last column; that it may overlap them costs less than a mask would.
+// One loop serves every width, as the branches that skip unused vectors always go the same way.
+template <typename Reducer, int kLanes, int kWhole>
+class ColumnTotals {
+ public:
+  using Vector = typename VectorReducer<Reducer, kLanes>::Vector;
+  static constexpr int64_t kMaxColumns = (kWhole + 1) * kLanes;
 
-// One block of the columns of wider rows, whose totals stay in the cache.
-template <typename T, typename Reducer, typename Sink>
-void ReduceWideRows(const Reducer& reducer, const RowReader<T>& rows, int64_t first, int64_t last,
-                    int64_t first_column, const Sink& sink) {
-  using A = typename Reducer::Accumulator;
-  const int64_t columns = std::min(kColumnBlock, rows.width - first_column);
-  alignas(64) A totals[kColumnBlock];
-  const auto row_at = [&](int64_t row) {
-    if (rows.ids != nullptr)
-      PrefetchRow(rows, row, first_column, std::min<int64_t>(columns * sizeof(T), 1024));
-    return rows.Row(row) + first_column;
-  };
-  const auto add = [&](const auto*... group) {
-#pragma omp simd
-    for (int64_t j = 0; j < columns; ++j) {
-      A total = totals[j];
-      ((total = reducer.Combine(total, reducer.Lift(Load<A>(group, j)))), ...);
-      totals[j] = total;
-    }
-  };
-#pragma omp simd
-  for (int64_t j = 0; j < columns; ++j) totals[j] = reducer.Identity();
-  for (; first + 4 <= last; first += 4)
-    add(row_at(first), row_at(first + 1), row_at(first + 2), row_at(first + 3));
-  for (; first < last; ++first) add(row_at(first));
-  sink([&](const auto& take) {
-#pragma omp simd
-    for (int64_t j = 0; j < columns; ++j) take(first_column + j, totals[j]);
-  });
-}
+  ColumnTotals(const Reducer& reducer, int64_t columns)
+      : vectors_{reducer}, last_(columns - kLanes) {
+    [&]<int... k>(std::integer_sequence<int, k...>) {
+      ((totals_[k] = vectors_.Identity()), ...);
+    }(std::make_integer_sequence<int, kWhole + 1>());
+  }
+
+  template <typename T>
+  void Add(const T* row, const T* soon) {
+    ForEach([&](Vector& total, int64_t column) {
+      __builtin_prefetch(soon + column);
+      total = vectors_.Add(total, row + column);
+    });
+  }
+
+  // Calls `visit(vector, its first column)`.
+  template <typename Visit>
+  void ForEach(const Visit& visit) {
+    [&]<int... k>(std::integer_sequence<int, k...>) {
+      (void)((k * kLanes < last_ && (visit(totals_[k], k * kLanes), true)) && ...);
+    }(std::make_integer_sequence<int, kWhole>());
+    visit(totals_[kWhole], last_);
+  }
+
+ private:
+  VectorReducer<Reducer, kLanes> vectors_;
+  int64_t last_;
+  Vector totals_[kWhole + 1];
+};
 
 }  // namespace loden::cpu

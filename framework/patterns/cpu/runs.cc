@@ -79,9 +79,17 @@ void StreamBytes(std::byte* to, const std::byte* from, int64_t bytes) {
 
 void FinishStreaming() { ExplicitVectors::Best().finish_streaming(); }
 
+RowCopy ChooseRowCopy(int64_t source_bytes, int64_t output_bytes) {
+  constexpr int64_t kNearBytes = 1 << 20;
+  if (BypassesCache(output_bytes)) return RowCopy::kStreaming;
+  return source_bytes + output_bytes > kNearBytes && output_bytes > kNearBytes / 2
+             ? RowCopy::kPrefetching
+             : RowCopy::kPlain;
+}
+
 void CopyRows(std::byte* to, const std::byte* const* rows, int64_t count, int64_t row_bytes,
-              bool streaming) {
-  ExplicitVectors::Best().copy_rows(to, rows, count, row_bytes, streaming);
+              RowCopy mode) {
+  ExplicitVectors::Best().copy_rows(to, rows, count, row_bytes, mode);
 }
 
 }  // namespace loden::cpu

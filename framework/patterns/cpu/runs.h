@@ -22,8 +22,15 @@ bool BypassesCache(int64_t bytes);
 void StreamBytes(std::byte* to, const std::byte* from, int64_t bytes);
 void FinishStreaming();
 
-// Puts `count` rows end to end. With `streaming` it is like StreamBytes.
+enum class RowCopy : uint8_t {
+  kPlain,
+  kPrefetching,  // For a source that is not in the nearest caches.
+  kStreaming,    // That, and it writes as StreamBytes does.
+};
+RowCopy ChooseRowCopy(int64_t source_bytes, int64_t output_bytes);
+
+// Puts `count` rows end to end.
 void CopyRows(std::byte* to, const std::byte* const* rows, int64_t count, int64_t row_bytes,
-              bool streaming);
+              RowCopy mode);
 
 }  // namespace loden::cpu

@@ -85,7 +85,9 @@ struct SegmentThread {
       last /= kFanIn;
     }
     head = reducer.Combine(head, pyramid.Total(level, first, last, column));
-    Store(out, i, reducer.Finish(reducer.Combine(head, tail), count));
+    Store(out, i,
+          count == 0 ? reducer.empty_value
+                     : reducer.Finish(reducer.Combine(head, tail), reducer.Weight(count)));
   }
 
   Pyramid<T, Reducer> pyramid;

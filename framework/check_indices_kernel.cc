@@ -21,15 +21,22 @@ struct CheckThread {
 };
 
 #ifndef __CUDACC__
+// Negative if an index is outside [0, limit).
+struct AnyOutside : ReducerBase<int64_t> {
+  int64_t Identity() const { return 0; }
+  int64_t Lift(int64_t index) const { return index | Plus()(limit, ~index); }
+  int64_t Combine(int64_t earlier, int64_t later) const { return earlier | later; }
+
+  int64_t limit;
+};
+
 void CheckOnCpu(const int64_t* first, const int64_t* last, int64_t limit) {
-  uint64_t largest = 0;
-  RunVectorized([&](auto /*bytes*/) {
-    uint64_t seen = 0;
-    for (const int64_t* index = first; index != last; ++index)
-      seen = std::max(seen, Unsigned(*index));
-    largest = seen;
+  bool valid = true;
+  RunVectorized([&](auto bytes) {
+    constexpr int kLanes = decltype(bytes)::value / sizeof(int64_t);
+    valid = cpu::ReduceRun<kLanes>(AnyOutside{{}, limit}, first, last - first) >= 0;
   });
-  if (largest < Unsigned(limit)) return;
+  if (valid) return;
   ThrowBadIndex(
       *std::find_if(first, last, [&](int64_t i) { return Unsigned(i) >= Unsigned(limit); }), limit);
 }
@@ -44,11 +51,12 @@ void CheckIndices(const Context& ctx, const DenseTensor& indices, int64_t limit)
   const T* data = launch.Read<T>(indices);
 #ifndef __CUDACC__
   if (ctx.place().is_cpu()) {
-    constexpr int64_t kBlock = 4 * cpu::kTaskElements;  // It is a fraction of a cycle an index.
-    return cpu::RunTasks(ctx, CeilDiv(indices.numel(), kBlock), [&](int64_t task) {
-      CheckOnCpu(data + task * kBlock, data + std::min(indices.numel(), (task + 1) * kBlock),
-                 limit);
-    });
+    // An index costs a fraction of what an element does, so they count by the vector.
+    constexpr int64_t kGroup = 8;
+    return cpu::RunRanges(
+        ctx, CeilDiv(indices.numel(), kGroup), 1, [&](int64_t first, int64_t last) {
+          CheckOnCpu(data + first * kGroup, data + std::min(indices.numel(), last * kGroup), limit);
+        });
   }
 #endif
   device::RunThreads(launch, indices.numel(),

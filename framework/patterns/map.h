@@ -65,7 +65,7 @@ DenseTensor Map(const Context& ctx, const Functor& functor, const DenseTensor& f
 #ifndef __CUDACC__
   // For a small tensor, making a plan would be most of the work.
   if constexpr (std::is_same_v<T, In>) {
-    if (ctx.place().is_cpu() && same_shape && out.numel() <= cpu::kTaskElements &&
+    if (ctx.place().is_cpu() && same_shape && cpu::IsSmall(out.numel(), 1) &&
         (first.is_contiguous() && ... && rest.is_contiguous())) {
       cpu::MapRun(functor, out.numel(), out.Write<Out>(ctx), first.Read<T>(ctx),
                   rest.template Read<T>(ctx)...);

@@ -53,7 +53,8 @@ class SegmentReduction {
   void ForEachItem(const SegmentTask& task, const Reduce& reduce) const {
     const auto longest = static_cast<uint64_t>(shape_.chunk_rows());
     for (int64_t item = task.first; item < task.last; ++item) {
-      const auto [first, last] = task.RowsOf(item, segments_);
+      const int64_t first = task.firsts[item - task.first];
+      const int64_t last = task.lasts[item - task.first];
       if (static_cast<uint64_t>(last - first - 1) < longest) [[likely]] {
         reduce(item, first, last);
       } else if (first == last) {
@@ -81,18 +82,23 @@ class SegmentReduction {
     });
   }
 
+  template <bool kHasIds>
+  void DoColumn(const SegmentTask& task) const {
+    DoElements(task, [&](int64_t first, int64_t last) {
+      A total = reducer_.Identity();
+      ForEachRow<kHasIds>(rows_, first, last, 0, 0, [&](const T* row, const T* /*soon*/) {
+        total = reducer_.Combine(total, reducer_.Lift(Load<A>(row, 0)));
+        KeepLoopSimple();
+      });
+      return total;
+    });
+  }
+
   // Takes the widest vectors that fit in a row.
   template <int kLanes, int kWhole>
   void DoColumns(const SegmentTask& task) const {
     if constexpr (kLanes == 1) {
-      DoElements(task, [&](int64_t first, int64_t last) {
-        A total = reducer_.Identity();
-        ForEachRow(rows_, first, last, 0, 0, [&](const T* row, const T* /*soon*/) {
-          total = reducer_.Combine(total, reducer_.Lift(Load<A>(row, 0)));
-          asm("");
-        });
-        return total;
-      });
+      rows_.ids == nullptr ? DoColumn<false>(task) : DoColumn<true>(task);
     } else if (rows_.width < kLanes) {
       DoColumns<kLanes / 2, 1>(task);
     } else {
@@ -103,40 +109,44 @@ class SegmentReduction {
     }
   }
 
-  // Each pass over an item's rows totals as many columns as the registers hold.
+  // Each pass over the task's rows totals as many columns as the registers hold.
   template <int kLanes, int kWhole>
-  void DoPasses(const SegmentTask& task) const {
-    using Totals = ColumnTotals<Reducer, kLanes, kWhole>;
-    const int64_t lookahead = shape_.Lookahead(sizeof(T));
-    const auto pass = [&](int64_t item, int64_t first, int64_t last, int64_t column,
-                          int64_t columns) {
-      Totals totals(reducer_, kWhole == 0 ? kLanes : columns);
-      ForEachRow(rows_, first, last, column, last + lookahead <= rows_.count ? lookahead : 0,
-                 [&](const T* row, const T* soon) { totals.Add(row, soon); });
-      const int64_t position = item * rows_.width + column;
-      if (task.totals != nullptr) [[unlikely]] {
-        totals.ForEach([&](const auto& total, int64_t at) {
-          total.Store(static_cast<A*>(task.totals) + position + at);
-        });
-        return;
-      }
-      const auto finish = [&, weight = reducer_.Weight(last - first)](A total) {
-        return reducer_.Finish(total, weight);
-      };
-      totals.ForEach(
-          [&](const auto& total, int64_t at) { total.Map(finish).Store(out_ + position + at); });
-    };
-    ForEachItem(task, [&](int64_t item, int64_t first, int64_t last) {
-      if constexpr (kWhole <= 1) {
-        pass(item, first, last, 0, rows_.width);
-      } else {
-        for (int64_t next = task.first_column; next < task.last_column;
-             next += Totals::kMaxColumns) {
-          const int64_t column = std::min(next, task.last_column - kLanes);
-          pass(item, first, last, column, std::min(Totals::kMaxColumns, task.last_column - column));
+  void DoPasses(SegmentTask pass) const {
+    constexpr int64_t kMaxColumns = ColumnTotals<Reducer, kLanes, kWhole>::kMaxColumns;
+    if constexpr (kWhole <= 1)
+      return DoPass<kLanes, kWhole>(pass, 0, kWhole == 0 ? kLanes : rows_.width);
+    const int64_t end = pass.last_column;
+    for (int64_t next = pass.first_column; kWhole > 1 && next < end; next += kMaxColumns) {
+      pass.first_column = std::min(next, end - kLanes);
+      pass.last_column = std::min(next + kMaxColumns, end);
+      DoPass<kLanes, kWhole>(pass, pass.first_column, pass.last_column - pass.first_column);
+    }
+  }
+
+  template <int kLanes, int kWhole>
+  void DoPass(const SegmentTask& task, int64_t column, int64_t columns) const {
+    const int64_t lookahead = kWhole > 1 && columns * sizeof(T) > 512 ? 8 : 16;
+    const auto run = [&](auto has_ids) {
+      ForEachItem(task, [&](int64_t item, int64_t first, int64_t last) {
+        ColumnTotals<Reducer, kLanes, kWhole> totals(reducer_, columns);
+        ForEachRow<has_ids>(rows_, first, last, column, lookahead,
+                            [&](const T* row, const T* soon) {
+                              // The processor follows narrow rows that come in order by itself.
+                              totals.template Add<has_ids || (kWhole > 1)>(reducer_, row, soon);
+                            });
+        const int64_t position = item * rows_.width + column;
+        if (task.totals != nullptr) [[unlikely]] {
+          A* kept = static_cast<A*>(task.totals) + position;
+          return totals.ForEach([&](const auto& total, int64_t at) { total.Store(kept + at); });
         }
-      }
-    });
+        const auto finish = [reducer = reducer_, weight = reducer_.Weight(last - first)](A total) {
+          return reducer.Finish(total, weight);
+        };
+        totals.ForEach(
+            [&](const auto& total, int64_t at) { total.Map(finish).Store(out_ + position + at); });
+      });
+    };
+    rows_.ids == nullptr ? run(std::false_type()) : run(std::true_type());
   }
 
   // Combines a long segment's chunks. They are a small part of the work, so baseline code will do.

@@ -12,6 +12,9 @@
 
 namespace loden::cpu {
 
+// Keeps GCC from vectorising or unrolling a loop that is too short to gain.
+inline void KeepLoopSimple() { asm(""); }
+
 // A reducer's steps on whole vectors.
 template <typename Reducer, int kLanes>
 struct VectorReducer {
@@ -21,17 +24,17 @@ struct VectorReducer {
   Vector Identity() const { return Vector::All(reducer.Identity()); }
   template <typename T>
   Vector Add(const Vector& total, const T* data) const {
-    return total.Map([&](A sum, A element) { return reducer.Combine(sum, reducer.Lift(element)); },
+    return total.Map([r = reducer](A sum, A element) { return r.Combine(sum, r.Lift(element)); },
                      Vector::Load(data));
   }
   Vector Combine(const Vector& earlier, const Vector& later) const {
     return earlier.Map(combine(), later);
   }
   auto combine() const {
-    return [this](A earlier, A later) { return reducer.Combine(earlier, later); };
+    return [r = reducer](A earlier, A later) { return r.Combine(earlier, later); };
   }
 
-  const Reducer& reducer;
+  Reducer reducer;
 };
 
 // The total of adjacent elements.
@@ -59,26 +62,27 @@ auto ReduceRun(const Reducer& reducer, const T* data, int64_t count) {
   A rest = reducer.Identity();
   for (; data != end; ++data) {
     rest = reducer.Combine(rest, reducer.Lift(Load<A>(data, 0)));
-    asm("");  // Keeps GCC from vectorising or unrolling so short a loop.
+    KeepLoopSimple();
   }
   return reducer.Combine(total, rest);
 }
 
 // Calls `visit(row, soon)` for the rows [first, last), which are not none, from `column` on.
 // `soon` is the row that is `ahead` of each.
-template <typename T, typename Visit>
+template <bool kHasIds, typename T, typename Visit>
 void ForEachRow(const RowReader<T>& rows, int64_t first, int64_t last, int64_t column,
                 int64_t ahead, const Visit& visit) {
   const auto* base = reinterpret_cast<const char*>(rows.data + column);
   const int64_t pitch = rows.stride * sizeof(T);
   const auto at = [](const char* address) { return reinterpret_cast<const T*>(address); };
-  if (rows.ids == nullptr) {
+  if constexpr (!kHasIds) {
     const char* row = base + first * pitch;
     do {
       visit(at(row), at(row + ahead * pitch));
       row += pitch;
     } while (++first != last);
   } else {
+    if (last + ahead > rows.count) ahead = 0;
     const int64_t* id = rows.ids + first;
     do {
       const T* row = at(base + *id * pitch);
@@ -95,21 +99,24 @@ void ForEachRow(const RowReader<T>& rows, int64_t first, int64_t last, int64_t c
 template <typename Reducer, int kLanes, int kWhole>
 class ColumnTotals {
  public:
-  using Vector = typename VectorReducer<Reducer, kLanes>::Vector;
+  using Vectors = VectorReducer<Reducer, kLanes>;
+  using Vector = typename Vectors::Vector;
   static constexpr int64_t kMaxColumns = (kWhole + 1) * kLanes;
 
-  ColumnTotals(const Reducer& reducer, int64_t columns)
-      : vectors_{reducer}, last_(columns - kLanes) {
+  ColumnTotals(const Reducer& reducer, int64_t columns) : last_(columns - kLanes) {
     [&]<int... k>(std::integer_sequence<int, k...>) {
-      ((totals_[k] = vectors_.Identity()), ...);
+      ((totals_[k] = Vectors{reducer}.Identity()), ...);
     }(std::make_integer_sequence<int, kWhole + 1>());
   }
 
-  template <typename T>
-  void Add(const T* row, const T* soon) {
+  // With kPrefetch it also asks for every cache line of the row `soon`.
+  template <bool kPrefetch, typename T>
+  void Add(const Reducer& reducer, const T* row, const T* soon) {
+    if (kPrefetch && kWhole <= 1) __builtin_prefetch(soon);
+    if (kPrefetch && kWhole > 0) __builtin_prefetch(soon + last_ + kLanes - 1);
     ForEach([&](Vector& total, int64_t column) {
-      __builtin_prefetch(soon + column);
-      total = vectors_.Add(total, row + column);
+      if (kPrefetch && kWhole > 1) __builtin_prefetch(soon + column);
+      total = Vectors{reducer}.Add(total, row + column);
     });
   }
 
@@ -117,13 +124,12 @@ class ColumnTotals {
   template <typename Visit>
   void ForEach(const Visit& visit) {
     [&]<int... k>(std::integer_sequence<int, k...>) {
-      (void)((k * kLanes < last_ && (visit(totals_[k], k * kLanes), true)) && ...);
+      (void)(((kWhole == 1 || k * kLanes < last_) && (visit(totals_[k], k * kLanes), true)) && ...);
     }(std::make_integer_sequence<int, kWhole>());
     visit(totals_[kWhole], last_);
   }
 
  private:
-  VectorReducer<Reducer, kLanes> vectors_;
   int64_t last_;
   Vector totals_[kWhole + 1];
 };

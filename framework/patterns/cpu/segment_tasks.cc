@@ -1,5 +1,6 @@
 #include "loden/framework/patterns/cpu/segment_tasks.h"
 
+#include <array>
 #include <optional>
 #include <vector>
 
@@ -10,16 +11,21 @@ namespace loden::cpu {
 namespace {
 
 // Costs are in elements read.
-constexpr int64_t kTaskCost = 2 * kTaskElements;
+constexpr int64_t kTaskCost = 3 * kTaskElements;
+constexpr int64_t kMaxStretches = 1024;
 constexpr int64_t kColumnBlock = 2048;
 
 // However narrow a row is, it takes a cycle or two, unless its neighbours share a vector.
 int64_t RowCost(const RowShape& rows) {
-  return rows.adjacent ? 1 : std::clamp<int64_t>(rows.width, 16, kColumnBlock);
+  return rows.adjacent ? 2 : std::clamp<int64_t>(rows.width, 24, kColumnBlock);
 }
 
 // What a segment costs besides its rows, in rows.
-int64_t SegmentWeight(const RowShape& rows) { return rows.adjacent ? 32 : 2; }
+int64_t SegmentWeight(const RowShape& rows) { return rows.adjacent ? 24 : 2; }
+
+int64_t Work(const Segments& segments, const RowShape& rows) {
+  return rows.count + SegmentWeight(rows) * segments.count;
+}
 
 // The long segments' chunks.
 struct Chunks {
@@ -51,21 +57,34 @@ struct Chunks {
   std::vector<int64_t> lasts;
 };
 
-}  // namespace
-
-void RunSegmentTasks(const Context& ctx, const Segments& segments, const RowShape& rows,
-                     DataType total_type, FunctionRef<void(const SegmentTask&)> run,
-                     FunctionRef<void(int64_t, void*)> conclude) {
-  const int64_t* ends = segments.offsets == nullptr ? nullptr : segments.offsets + 1;
-  const int64_t weight = SegmentWeight(rows);
-  const int64_t work = rows.count + weight * segments.count;
-  const bool any_long = segments.max_length > rows.chunk_rows();
-  if (!any_long && rows.width <= kColumnBlock && work <= 2 * kTaskCost &&
-      work * RowCost(rows) <= 2 * kTaskCost) {
-    return run({0, segments.count, 0, rows.width, segments.offsets, ends});
+// The segments of a task whose rows are still to be filled in.
+void RunShort(const Segments& segments, SegmentTask task,
+              FunctionRef<void(const SegmentTask&)> run) {
+  if (segments.offsets != nullptr) {
+    task.firsts = segments.offsets + task.first;
+    task.lasts = task.firsts + 1;
+    return run(task);
   }
+  constexpr int64_t kBatch = 256;
+  std::array<int64_t, kBatch + 1> offsets;
+  task.firsts = offsets.data();
+  task.lasts = offsets.data() + 1;
+  for (const int64_t end = task.last; task.first < end; task.first = task.last) {
+    task.last = std::min(end, task.first + kBatch);
+    for (int64_t i = task.first; i <= task.last; ++i)
+      offsets[i - task.first] = i * segments.max_length;
+    run(task);
+  }
+}
 
-  // A task is a stretch of rows. It does the short segments and the chunks that begin in it.
+// A task is a stretch of rows. It does the short segments and the chunks that begin in it.
+[[gnu::noinline]] void RunStretches(const Context& ctx, const Segments& segments,
+                                    const RowShape& rows, DataType total_type,
+                                    FunctionRef<void(const SegmentTask&)> run,
+                                    FunctionRef<void(int64_t, void*)> conclude) {
+  const int64_t weight = SegmentWeight(rows);
+  const int64_t work = Work(segments, rows);
+  const bool any_long = segments.max_length > rows.chunk_rows();
   std::optional<Chunks> chunks;
   std::optional<DenseTensor> scratch;
   std::byte* totals = nullptr;
@@ -74,33 +93,30 @@ void RunSegmentTasks(const Context& ctx, const Segments& segments, const RowShap
     scratch.emplace(ctx, Shape{chunks->size(), rows.width}, total_type);
     totals = static_cast<std::byte*>(scratch->WriteBytes(ctx.stream()));
   }
-  const int64_t blocks =
-      std::max<int64_t>(rows.width / kColumnBlock, 1);  // The last takes the rest.
-  const int64_t stretches = std::max<int64_t>(work / (kTaskCost / RowCost(rows)), 1);
+  const int64_t blocks = std::max<int64_t>(rows.width / kColumnBlock, 1);
+  const int64_t stretches = IsSmall(work, RowCost(rows), kTaskCost)
+                                ? 1
+                                : std::min(work / (kTaskCost / RowCost(rows)), kMaxStretches);
   const int64_t grain = CeilDiv(work, stretches);
   RunTasks(ctx, stretches * blocks, [&](int64_t index) {
     const int64_t block = index % blocks;
     const int64_t goal = index / blocks * grain;
-    SegmentTask task{segments.FirstReaching(goal, weight),
-                     segments.FirstReaching(goal + grain, weight),
-                     block * kColumnBlock,
-                     block + 1 == blocks ? rows.width : (block + 1) * kColumnBlock,
-                     segments.offsets,
-                     ends};
-    if (task.first < task.last) run(task);
+    SegmentTask task{.first = segments.FirstReaching(goal, weight),
+                     .last = segments.FirstReaching(goal + grain, weight),
+                     .first_column = block * kColumnBlock,
+                     .last_column = block + 1 == blocks ? rows.width : (block + 1) * kColumnBlock};
+    if (task.first < task.last) RunShort(segments, task, run);
     if (!any_long) return;
     // Rows before `segment` that lie past the goal belong to the segment before it.
     const auto first_chunk = [&](int64_t segment, int64_t at) {
       const int64_t row = std::min(segments.begin(segment), at - (segment - 1) * weight);
       return std::ranges::lower_bound(chunks->firsts, row) - chunks->firsts.begin();
     };
-    task = {first_chunk(task.first, goal),
-            first_chunk(task.last, goal + grain),
-            task.first_column,
-            task.last_column,
-            chunks->firsts.data(),
-            chunks->lasts.data(),
-            totals};
+    task.first = first_chunk(task.first, goal);
+    task.last = first_chunk(task.last, goal + grain);
+    task.firsts = chunks->firsts.data() + task.first;
+    task.lasts = chunks->lasts.data() + task.first;
+    task.totals = totals;
     if (task.first < task.last) run(task);
   });
   if (!any_long) return;
@@ -112,6 +128,20 @@ void RunSegmentTasks(const Context& ctx, const Segments& segments, const RowShap
                totals + chunks->longs[i].first_chunk * rows.width * SizeOf(total_type));
     }
   });
+}
+
+}  // namespace
+
+void RunSegmentTasks(const Context& ctx, const Segments& segments, const RowShape& rows,
+                     DataType total_type, FunctionRef<void(const SegmentTask&)> run,
+                     FunctionRef<void(int64_t, void*)> conclude) {
+  if (segments.max_length <= rows.chunk_rows() && rows.width <= kColumnBlock &&
+      IsSmall(Work(segments, rows), RowCost(rows), kTaskCost)) {
+    return RunShort(
+        segments,
+        {.first = 0, .last = segments.count, .first_column = 0, .last_column = rows.width}, run);
+  }
+  RunStretches(ctx, segments, rows, total_type, run, conclude);
 }
 
 }  // namespace loden::cpu

@@ -17,35 +17,21 @@ namespace loden::cpu {
 struct RowShape {
   // A segment with more rows than this is long.
   int64_t chunk_rows() const { return adjacent ? 4096 : 256; }
-  // How many rows ahead to prefetch: about 4 KiB.
-  int64_t Lookahead(int64_t element_bytes) const {
-    return width * element_bytes <= 256 ? 16 : width * element_bytes <= 1024 ? 8 : 4;
-  }
 
   int64_t count;
   int64_t width;
   bool adjacent;  // Rows are single elements, side by side.
 };
 
-struct RowRange {
-  int64_t first;
-  int64_t last;
-};
-
 // Some columns of the items [first, last). Items are segments, of which it skips the long ones, or
 // else chunks, whose totals go to a row each of `totals`.
 struct SegmentTask {
-  RowRange RowsOf(int64_t item, const Segments& segments) const {
-    if (firsts == nullptr) return {item * segments.max_length, (item + 1) * segments.max_length};
-    return {firsts[item], lasts[item]};
-  }
-
   int64_t first;
   int64_t last;
   int64_t first_column;
   int64_t last_column;
-  const int64_t* firsts;  // Null if the segments are all of one length.
-  const int64_t* lasts;
+  const int64_t* firsts = nullptr;  // The items' rows, from the first item's on.
+  const int64_t* lasts = nullptr;
   void* totals = nullptr;
 };
 

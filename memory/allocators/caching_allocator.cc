@@ -32,10 +32,12 @@ using internal::ThreadCaches;
 void ReleasePlain(Allocation& allocation) noexcept {
   auto* block = static_cast<Block*>(allocation.owner());
   ThreadCache* cache = ThreadCaches::IfLatest(*block->heap);
-  if (cache == nullptr || !allocation.log().Covers(block->stream, Access::kWrite) ||
-      !cache->Put(block, allocation.size())) [[unlikely]] {
+  if (cache == nullptr) [[unlikely]]
+    return ReleaseToHeap(allocation);
+  if (!allocation.log().Covers(block->stream, Access::kWrite)) [[unlikely]]
+    return ReleaseToHeap(allocation);
+  if (!cache->Put(block, allocation.size())) [[unlikely]]
     ReleaseToHeap(allocation);
-  }
 }
 
 std::shared_ptr<Allocation> Lend(Block* block, std::byte* data, size_t bytes, MemorySpace space,
@@ -74,8 +76,9 @@ void CachingAllocator::Release() {
                                                                           size_t alignment,
                                                                           const Stream& stream) {
   ThreadCache* cache = ThreadCaches::IfLatest(*heap_);
-  if (cache != nullptr && bytes > 0 && alignment <= max_plain_alignment_) [[likely]] {
-    if (Block* block = cache->Take(RoundUp(bytes, granule_), stream.id(), bytes)) [[likely]] {
+  if (cache != nullptr && bytes - 1 < ThreadCache::kMaxSmallBytes &&
+      alignment <= max_plain_alignment_) [[likely]] {
+    if (Block* block = cache->TakeLatest(RoundUp(bytes, granule_), stream.id(), bytes)) [[likely]] {
       return Lend(block, block->data, bytes, space(), stream.id(), &ReleasePlain);
     }
   }

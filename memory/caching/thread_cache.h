@@ -24,11 +24,13 @@ struct Chain {
     ++length;
   }
 
-  // Takes the first of the top few blocks that `suits`.
-  template <typename Suits>
+  // Takes the first of the top `kDepth` blocks that `suits`.
+  template <int kDepth, typename Suits>
   Block* Pop(const Suits& suits) {
     Block** link = &first;
-    for (int tries = 0; *link != nullptr && tries < kReach; ++tries, link = &(*link)->next) {
+    for (int tries = 0; tries < kDepth; ++tries, link = &(*link)->next) {
+      if (*link == nullptr) [[unlikely]]
+        break;
       if (!suits(**link)) [[unlikely]]
         continue;
       --length;
@@ -56,13 +58,13 @@ class alignas(64) ThreadCache {
 
   // `bytes` is a multiple of the heap's granule.
   Block* Take(size_t bytes, StreamId stream, size_t requested) {
-    if (!gate.Enter()) [[unlikely]]
-      return nullptr;
-    Block* block = Pop(bytes, stream);
-    gate.Leave();
-    if (block != nullptr) [[likely]]
-      tally.Allocated(requested);
-    return block;
+    return TakeWith(requested, [&] { return Pop(bytes, stream); });
+  }
+  // The common case in a straight line: a small block that this stream has just freed.
+  Block* TakeLatest(size_t bytes, StreamId stream, size_t requested) {
+    return TakeWith(requested, [&] {
+      return PopSmall<1>(bytes, [&](const Block& block) { return block.stream == stream; });
+    });
   }
 
   // False if there is no room.
@@ -78,18 +80,15 @@ class alignas(64) ThreadCache {
 
   Block* Pop(size_t bytes, StreamId stream) {
     if (bytes > kMaxSmallBytes) {
-      return large_.Pop(
+      return large_.Pop<Chain::kReach>(
           [&](const Block& block) { return block.size == bytes && block.UsableOn(stream); });
     }
-    Block* block = small_[SizeClassAtLeast(bytes)].Pop(
-        [&](const Block& spare) { return spare.UsableOn(stream); });
-    if (block != nullptr) [[likely]]
-      room_ += block->size;
-    return block;
+    return PopSmall<Chain::kReach>(bytes,
+                                   [&](const Block& block) { return block.UsableOn(stream); });
   }
 
   bool Push(Block* block) {
-    if (block->size > kMaxSmallBytes) {
+    if (block->size > kMaxSmallBytes) [[unlikely]] {
       if (large_.length >= large_slots_) return false;
       large_.Push(block);
       return true;
@@ -129,6 +128,25 @@ class alignas(64) ThreadCache {
 
  private:
   static constexpr size_t kFirstCapacity = size_t{2} << 20;
+
+  template <typename Pop>
+  Block* TakeWith(size_t requested, const Pop& pop) {
+    if (!gate.Enter()) [[unlikely]]
+      return nullptr;
+    Block* block = pop();
+    gate.Leave();
+    if (block != nullptr) [[likely]]
+      tally.Allocated(requested);
+    return block;
+  }
+
+  template <int kReach, typename Suits>
+  Block* PopSmall(size_t bytes, const Suits& suits) {
+    Block* block = small_[static_cast<unsigned>(SizeClassAtLeast(bytes))].Pop<kReach>(suits);
+    if (block != nullptr) [[likely]]
+      room_ += block->size;
+    return block;
+  }
 
   size_t room_ = kFirstCapacity;
   size_t capacity_ = kFirstCapacity;

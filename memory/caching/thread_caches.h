@@ -13,7 +13,7 @@ class ThreadCaches {
   static ThreadCache* For(Heap& heap) { return latest_.heap == &heap ? latest_.cache : Find(heap); }
   // Null unless it is the heap that this thread used last.
   static ThreadCache* IfLatest(const Heap& heap) {
-    return latest_.heap == &heap ? latest_.cache : nullptr;
+    return __builtin_expect(latest_.heap == &heap, 1) ? latest_.cache : nullptr;
   }
 
  private:

@@ -57,7 +57,7 @@ void GatherRows(const Context& ctx, const RowReader<T>& rows, int64_t count, con
                 T fill, T* out) {
   const int64_t row_bytes = rows.width * sizeof(T);
   const RowCopy mode = ChooseRowCopy(rows.height * row_bytes, count * row_bytes);
-  RunRanges(ctx, count, rows.width == 1 ? 4 : std::max<int64_t>(rows.width / 2, 8),
+  RunRanges(ctx, count, rows.width == 1 ? 4 : rows.width * 3 / 4 + 8,
             [&](int64_t first, int64_t last) {
               if (rows.width == 1) return GatherElements(rows, pick, fill, first, last, out);
               GatherWideRows(rows, pick, fill, first, last, out, mode);

@@ -125,7 +125,9 @@ class SegmentReduction {
 
   template <int kLanes, int kWhole>
   void DoPass(const SegmentTask& task, int64_t column, int64_t columns) const {
-    const int64_t lookahead = kWhole > 1 && columns * sizeof(T) > 512 ? 8 : 16;
+    const int64_t lookahead = Lookahead(rows_, columns);
+    // Only picked rows that are not whole cache lines can end in a line that no vector starts in.
+    const bool ragged_end = kWhole == 1 || (kWhole > 1 && rows_.stride * sizeof(T) % 64 != 0);
     const auto run = [&](auto has_ids) {
       ForEachItem(task, [&](int64_t item, int64_t first, int64_t last) {
         ColumnTotals<Reducer, kLanes, kWhole> totals(reducer_, columns);
@@ -133,6 +135,7 @@ class SegmentReduction {
                             [&](const T* row, const T* soon) {
                               // The processor follows narrow rows that come in order by itself.
                               totals.template Add<has_ids || (kWhole > 1)>(reducer_, row, soon);
+                              if (has_ids && ragged_end) __builtin_prefetch(soon + columns - 1);
                             });
         const int64_t position = item * rows_.width + column;
         if (task.totals != nullptr) [[unlikely]] {

@@ -67,6 +67,15 @@ auto ReduceRun(const Reducer& reducer, const T* data, int64_t count) {
   return reducer.Combine(total, rest);
 }
 
+// How many rows ahead to prefetch: far for main memory, but no more than fit in the nearest cache.
+template <typename T>
+int64_t Lookahead(const RowReader<T>& rows, int64_t columns) {
+  constexpr int64_t kNearBytes = 4 << 20;
+  const int64_t bytes = columns * sizeof(T);
+  const bool near = rows.height * rows.width * static_cast<int64_t>(sizeof(T)) <= kNearBytes;
+  return near || bytes > 640 ? 16 : 32;
+}
+
 // Calls `visit(row, soon)` for the rows [first, last), which are not none, from `column` on.
 // `soon` is the row that is `ahead` of each.
 template <bool kHasIds, typename T, typename Visit>
@@ -109,11 +118,10 @@ class ColumnTotals {
     }(std::make_integer_sequence<int, kWhole + 1>());
   }
 
-  // With kPrefetch it also asks for every cache line of the row `soon`.
+  // With kPrefetch it also asks for the same columns of the row `soon`.
   template <bool kPrefetch, typename T>
   void Add(const Reducer& reducer, const T* row, const T* soon) {
     if (kPrefetch && kWhole <= 1) __builtin_prefetch(soon);
-    if (kPrefetch && kWhole > 0) __builtin_prefetch(soon + last_ + kLanes - 1);
     ForEach([&](Vector& total, int64_t column) {
       if (kPrefetch && kWhole > 1) __builtin_prefetch(soon + column);
       total = Vectors{reducer}.Add(total, row + column);

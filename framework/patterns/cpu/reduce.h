@@ -101,10 +101,11 @@ class SegmentReduction {
       rows_.ids == nullptr ? DoColumn<false>(task) : DoColumn<true>(task);
     } else if (rows_.width < kLanes) {
       DoColumns<kLanes / 2, 1>(task);
+    } else if constexpr (kWhole == 1) {
+      DoPass<kLanes, 1>(task, 0, rows_.width);
+    } else if (rows_.width == kLanes) {
+      DoPass<kLanes, 0>(task, 0, kLanes);
     } else {
-      if constexpr (kWhole > 1) {
-        if (rows_.width == kLanes) return DoPasses<kLanes, 0>(task);
-      }
       DoPasses<kLanes, kWhole>(task);
     }
   }
@@ -113,10 +114,8 @@ class SegmentReduction {
   template <int kLanes, int kWhole>
   void DoPasses(SegmentTask pass) const {
     constexpr int64_t kMaxColumns = ColumnTotals<Reducer, kLanes, kWhole>::kMaxColumns;
-    if constexpr (kWhole <= 1)
-      return DoPass<kLanes, kWhole>(pass, 0, kWhole == 0 ? kLanes : rows_.width);
     const int64_t end = pass.last_column;
-    for (int64_t next = pass.first_column; kWhole > 1 && next < end; next += kMaxColumns) {
+    for (int64_t next = pass.first_column; next < end; next += kMaxColumns) {
       pass.first_column = std::min(next, end - kLanes);
       pass.last_column = std::min(next + kMaxColumns, end);
       DoPass<kLanes, kWhole>(pass, pass.first_column, pass.last_column - pass.first_column);
@@ -131,12 +130,16 @@ class SegmentReduction {
     const auto run = [&](auto has_ids) {
       ForEachItem(task, [&](int64_t item, int64_t first, int64_t last) {
         ColumnTotals<Reducer, kLanes, kWhole> totals(reducer_, columns);
-        ForEachRow<has_ids>(rows_, first, last, column, lookahead,
-                            [&](const T* row, const T* soon) {
-                              // The processor follows narrow rows that come in order by itself.
-                              totals.template Add<has_ids || (kWhole > 1)>(reducer_, row, soon);
-                              if (has_ids && ragged_end) __builtin_prefetch(soon + columns - 1);
-                            });
+        int64_t next = first;
+        if constexpr (!has_ids && kWhole <= 1) {
+          for (; last - next > 4; next += 4)
+            totals.AddFour(reducer_, rows_.data + next * rows_.stride, rows_.stride);
+        }
+        ForEachRow<has_ids>(rows_, next, last, column, lookahead, [&](const T* row, const T* soon) {
+          // The processor follows narrow rows that come in order by itself.
+          totals.template Add<has_ids || (kWhole > 1)>(reducer_, row, soon);
+          if (has_ids && ragged_end) __builtin_prefetch(soon + columns - 1);
+        });
         const int64_t position = item * rows_.width + column;
         if (task.totals != nullptr) [[unlikely]] {
           A* kept = static_cast<A*>(task.totals) + position;

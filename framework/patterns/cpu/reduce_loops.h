@@ -23,6 +23,10 @@ struct VectorReducer {
 
   Vector Identity() const { return Vector::All(reducer.Identity()); }
   template <typename T>
+  Vector Lift(const T* data) const {
+    return Vector::Load(data).Map([r = reducer](A element) { return r.Lift(element); });
+  }
+  template <typename T>
   Vector Add(const Vector& total, const T* data) const {
     return total.Map([r = reducer](A sum, A element) { return r.Combine(sum, r.Lift(element)); },
                      Vector::Load(data));
@@ -125,6 +129,19 @@ class ColumnTotals {
     ForEach([&](Vector& total, int64_t column) {
       if (kPrefetch && kWhole > 1) __builtin_prefetch(soon + column);
       total = Vectors{reducer}.Add(total, row + column);
+    });
+  }
+
+  // Narrow rows have too few vectors to hide the time that each step waits for the one before.
+  template <typename T>
+  void AddFour(const Reducer& reducer, const T* row, int64_t stride) {
+    const Vectors vectors{reducer};
+    ForEach([&](Vector& total, int64_t column) {
+      const auto pair = [&](const T* first) {
+        return vectors.Add(vectors.Lift(first), first + stride);
+      };
+      total = vectors.Combine(total,
+                              vectors.Combine(pair(row + column), pair(row + 2 * stride + column)));
     });
   }
 

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <memory>
 #include <mutex>
+#include <thread>
 #include <utility>
 
 #include "loden/core/backoff.h"
@@ -54,9 +55,11 @@ class Crew {
 
   void Watch(uint64_t seen) const {
     const auto until = std::chrono::steady_clock::now() + kWatch;
-    while (posts_.load(std::memory_order_relaxed) == seen &&
-           std::chrono::steady_clock::now() < until) {
+    for (int polls = 1; posts_.load(std::memory_order_relaxed) == seen; ++polls) {
       CpuRelax();
+      if (polls % 256 != 0) continue;
+      if (std::chrono::steady_clock::now() >= until) return;
+      std::this_thread::yield();  // On a busy machine, the caller may be waiting for this core.
     }
   }
 

@@ -1,164 +1,121 @@
 #include "loden/framework/patterns/cpu/map.h"
 
 #include <algorithm>
-#include <array>
+#include <cstdlib>
+#include <memory>
 
 #include "loden/framework/patterns/cpu/runs.h"
 #include "loden/framework/patterns/cpu/tasks.h"
+#include "loden/framework/patterns/cpu/tile_walker.h"
 
 namespace loden::cpu {
 namespace {
 
-using internal::kMaxMapOperands;
 using internal::MapPlan;
-using Operand = MapPlan::Operand;
 
-constexpr int64_t kTile = 512;
-// A tile runs on across rows that are shorter than this.
-constexpr int64_t kShortRow = 64;
+constexpr int64_t kBlockRows = 64;
+constexpr int64_t kBlockColumns = 256;
 
-struct alignas(64) Buffer {
-  std::byte bytes[kTile * sizeof(double)];
-};
-
-// An element's index along each of a plan's axes.
-class Cursor {
- public:
-  Cursor(const MapPlan& plan, int64_t element) : plan_(plan), inner_(plan.rank - 1) {
-    Advance(element);
-  }
-
-  int64_t left_in_row() const { return plan_.extents[inner_] - index_[inner_]; }
-
-  std::byte* In(const Operand& operand) const {
-    int64_t offset = 0;
-    for (int axis = 0; axis <= inner_; ++axis) offset += index_[axis] * operand.strides[axis];
-    return static_cast<std::byte*>(operand.data) + offset * SizeOf(operand.dtype);
-  }
-
-  void Advance(int64_t count) {
-    index_[inner_] += count;
-    for (int axis = inner_; axis > 0 && index_[axis] >= plan_.extents[axis]; --axis) {
-      const int64_t carry =
-          index_[axis] == plan_.extents[axis] ? 1 : index_[axis] / plan_.extents[axis];
-      index_[axis] -= carry * plan_.extents[axis];
-      index_[axis - 1] += carry;
-    }
-  }
-
- private:
-  const MapPlan& plan_;
-  int inner_;
-  std::array<int64_t, kMaxRank> index_ = {};
-};
-
-bool IsDense(const MapPlan& plan, const Operand& operand) {
-  int64_t expected = 1;
-  for (int axis = plan.rank - 1; axis >= 0; expected *= plan.extents[axis--]) {
-    if (operand.strides[axis] != expected) return false;
-  }
-  return true;
+// Whether an input is adjacent along `axis`, while each step along the output's rows costs it a
+// cache line.
+bool IsTransposed(const MapPlan& plan, int input, int axis) {
+  const MapPlan::Operand& operand = plan.operands[input];
+  return operand.strides[axis] == 1 &&
+         std::abs(operand.strides[plan.rank - 1]) * SizeOf(operand.dtype) >= 64;
 }
 
-class TileWalker {
- public:
-  using Run = FunctionRef<void(int64_t, void* const*)>;
-
-  TileWalker(const MapPlan& plan, DataType out_type, DataType in_type, Run run)
-      : plan_(plan),
-        out_type_(out_type),
-        in_type_(in_type),
-        run_(run),
-        spans_rows_(plan.rank > 1 && plan.extents[plan.rank - 1] < kShortRow) {
-    for (int i = 0; i < plan.operand_count; ++i) {
-      const Operand& operand = plan.operands[i];
-      contiguous_[i] = spans_rows_ ? IsDense(plan, operand) : InnerStride(operand) == 1;
-      buffered_ |= !contiguous_[i] || operand.dtype != (i == 0 ? out_type : in_type);
+// An axis along which some input is transposed, or -1.
+int FindTransposedAxis(const MapPlan& plan) {
+  if (plan.numel == 0 || plan.extents[plan.rank - 1] < 8) return -1;
+  for (int axis = 0; axis < plan.rank - 1; ++axis) {
+    for (int input = 1; input < plan.operand_count; ++input) {
+      if (plan.extents[axis] >= 4 && IsTransposed(plan, input, axis)) return axis;
     }
-    streams_ = contiguous_[0] && BypassesCache(plan.numel * SizeOf(plan.operands[0].dtype));
-    buffered_ |= streams_;
+  }
+  return -1;
+}
+
+// Cuts a plan into blocks along `axis` and the innermost axis, so that both the output and the
+// transposed inputs are touched a whole cache line at a time.
+class Blocks {
+ public:
+  Blocks(const MapPlan& plan, int axis) : plan_(plan), axis_(axis), inner_(plan.rank - 1) {}
+
+  int64_t count() const {
+    int64_t blocks = 1;
+    for (int axis = 0; axis <= inner_; ++axis) blocks *= CeilDiv(plan_.extents[axis], Side(axis));
+    return blocks;
+  }
+  int64_t elements_each() const {
+    return std::min(kBlockRows, plan_.extents[axis_]) *
+           std::min(kBlockColumns, plan_.extents[inner_]);
   }
 
-  void Walk(int64_t first, int64_t last) const {
-    std::array<Buffer, kMaxMapOperands> buffers;
-    Buffer scratch;
-    std::array<void*, kMaxMapOperands> tiles{};
-    for (Cursor at(plan_, first); first < last;) {
-      int64_t count = buffered_ ? std::min(last - first, kTile) : last - first;
-      if (!spans_rows_) count = std::min(count, at.left_in_row());
-      for (int i = 1; i < plan_.operand_count; ++i)
-        tiles[i] = Fetch(i, at, count, buffers[i], scratch);
-      const bool direct = contiguous_[0] && !streams_ && plan_.operands[0].dtype == out_type_;
-      tiles[0] = direct ? at.In(plan_.operands[0]) : buffers[0].bytes;
-      run_(count, tiles.data());
-      if (!direct) Deliver(at, count, buffers[0], scratch);
-      at.Advance(count);
-      first += count;
+  void Walk(const TileWork& work, int64_t first, int64_t last) const {
+    // Rows a power of two apart would fight over a few sets of the cache.
+    const int64_t pitch = std::min(kBlockColumns, plan_.extents[inner_]) + 16;
+    const int64_t words = std::min(kBlockRows, plan_.extents[axis_]) * pitch;
+    const auto buffers =
+        std::make_unique_for_overwrite<uint64_t[]>(words * (plan_.operand_count - 1));
+    for (int64_t index = first; index < last; ++index) {
+      MapPlan block = At(index);
+      for (int input = 1; input < plan_.operand_count; ++input) {
+        if (!IsTransposed(plan_, input, axis_)) continue;
+        MapPlan::Operand& operand = block.operands[input];
+        void* buffer = &buffers[words * (input - 1)];
+        TransposeBlock(buffer, pitch, operand.data, operand.strides[1], block.extents[0],
+                       block.extents[1], SizeOf(operand.dtype));
+        operand = {buffer, operand.dtype, {pitch, 1}};
+      }
+      WalkTiles(block, work, 0, block.numel);
     }
-    if (streams_) FinishStreaming();
   }
 
  private:
-  int64_t InnerStride(const Operand& operand) const { return operand.strides[plan_.rank - 1]; }
-
-  // Calls `visit(elements, position in the tile, count)` for each row, or part of one, in a tile.
-  template <typename Visit>
-  void ForEachPiece(const Operand& operand, Cursor at, int64_t count, const Visit& visit) const {
-    for (int64_t done = 0; done < count;) {
-      const int64_t piece = std::min(count - done, at.left_in_row());
-      visit(at.In(operand), done, piece);
-      at.Advance(piece);
-      done += piece;
-    }
+  int64_t Side(int axis) const {
+    return axis == inner_ ? kBlockColumns : axis == axis_ ? kBlockRows : 1;
   }
 
-  std::byte* Fetch(int i, const Cursor& at, int64_t count, Buffer& buffer, Buffer& scratch) const {
-    const Operand& operand = plan_.operands[i];
-    const bool converts = operand.dtype != in_type_;
-    const int64_t size = SizeOf(operand.dtype);
-    std::byte* packed = contiguous_[i] ? at.In(operand) : (converts ? scratch : buffer).bytes;
-    if (!contiguous_[i]) {
-      ForEachPiece(operand, at, count, [&](const std::byte* from, int64_t position, int64_t piece) {
-        CopyStrided(packed + position * size, 1, from, InnerStride(operand), piece, size);
-      });
+  // One block, as a plan of two axes.
+  MapPlan At(int64_t index) const {
+    MapPlan block = plan_;
+    block.rank = 2;
+    for (int axis = inner_; axis >= 0; --axis) {
+      const int64_t across = CeilDiv(plan_.extents[axis], Side(axis));
+      const int64_t start = index % across * Side(axis);
+      index /= across;
+      const int kept = axis == inner_ ? 1 : axis == axis_ ? 0 : -1;
+      if (kept >= 0) block.extents[kept] = std::min(Side(axis), plan_.extents[axis] - start);
+      for (int i = 0; i < plan_.operand_count; ++i) {
+        MapPlan::Operand& operand = block.operands[i];
+        const int64_t stride = plan_.operands[i].strides[axis];
+        operand.data =
+            static_cast<std::byte*>(operand.data) + start * stride * SizeOf(operand.dtype);
+        if (kept >= 0) operand.strides[kept] = stride;
+      }
     }
-    if (!converts) return packed;
-    ConvertRun(buffer.bytes, in_type_, packed, operand.dtype, count);
-    return buffer.bytes;
-  }
-
-  void Deliver(const Cursor& at, int64_t count, const Buffer& results, Buffer& scratch) const {
-    const Operand& out = plan_.operands[0];
-    const int64_t size = SizeOf(out.dtype);
-    const std::byte* packed = results.bytes;
-    if (out.dtype != out_type_) {
-      if (contiguous_[0] && !streams_)
-        return ConvertRun(at.In(out), out.dtype, packed, out_type_, count);
-      ConvertRun(scratch.bytes, out.dtype, packed, out_type_, count);
-      packed = scratch.bytes;
-    }
-    if (streams_) return StreamBytes(at.In(out), packed, count * size);
-    ForEachPiece(out, at, count, [&](std::byte* to, int64_t position, int64_t piece) {
-      CopyStrided(to, InnerStride(out), packed + position * size, 1, piece, size);
-    });
+    block.numel = block.extents[0] * block.extents[1];
+    return block;
   }
 
   const MapPlan& plan_;
-  DataType out_type_;
-  DataType in_type_;
-  Run run_;
-  bool spans_rows_;
-  bool streams_ = false;
-  bool buffered_ = false;
-  std::array<bool, kMaxMapOperands> contiguous_ = {};  // Within any one tile.
+  int axis_;
+  int inner_;
 };
 
 }  // namespace
 
 void RunMapPlan(const Context& ctx, const MapPlan& plan, DataType out_type, DataType in_type,
                 FunctionRef<void(int64_t, void* const*)> run) {
-  const TileWalker walker(plan, out_type, in_type, run);
-  RunRanges(ctx, plan.numel, 1, [&](int64_t first, int64_t last) { walker.Walk(first, last); });
+  const TileWork work{out_type, in_type, run,
+                      BypassesCache(plan.numel * SizeOf(plan.operands[0].dtype))};
+  if (const int axis = FindTransposedAxis(plan); axis >= 0) {
+    const Blocks blocks(plan, axis);
+    return RunRanges(ctx, blocks.count(), blocks.elements_each(),
+                     [&](int64_t first, int64_t last) { blocks.Walk(work, first, last); });
+  }
+  RunRanges(ctx, plan.numel, 1,
+            [&](int64_t first, int64_t last) { WalkTiles(plan, work, first, last); });
 }
 
 }  // namespace loden::cpu

@@ -16,6 +16,10 @@ void ConvertRun(void* to, DataType to_type, const void* from, DataType from_type
 void CopyStrided(void* to, int64_t to_stride, const void* from, int64_t from_stride, int64_t count,
                  int64_t element_bytes);
 
+// Sets to[row * to_pitch + column] to from[column * from_pitch + row].
+void TransposeBlock(void* to, int64_t to_pitch, const void* from, int64_t from_pitch, int64_t rows,
+                    int64_t columns, int64_t element_bytes);
+
 // Whether an output is so large that writing it through the cache would only cost reads.
 bool BypassesCache(int64_t bytes);
 // Writes past the cache. The thread calls FinishStreaming before anyone reads the bytes.

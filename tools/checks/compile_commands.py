@@ -34,11 +34,14 @@ class CompileCommands:
     def __init__(self) -> None:
         self.output_base = Path(output_of(BAZEL, "info", "output_base").strip())
 
-        # One link stands for all the folders that Bazel would make for include_prefix.
+        # One link stands for all the folders that Bazel would make for include_prefix, and
+        # another for that of "loden/loden.h".
         self.alias = self.output_base / "clang_include/loden"
-        self.alias.parent.mkdir(exist_ok=True)
-        if not self.alias.is_symlink():
-            self.alias.symlink_to(ROOT)
+        self._umbrella = self.output_base / "clang_umbrella/loden/loden.h"
+        for link, target in [(self.alias, ROOT), (self._umbrella, ROOT / "kernels/loden.h")]:
+            link.parent.mkdir(parents=True, exist_ok=True)
+            if not link.is_symlink():
+                link.symlink_to(target)
 
         self._toolchain = _toolchain_flags()
         self.commands = self._source_commands()
@@ -61,7 +64,7 @@ class CompileCommands:
         return [commands[key] for key in sorted(commands)]
 
     def _preprocessor_flags(self, arguments: list[str]) -> list[str]:
-        flags = [f"-iquote{ROOT}", f"-I{self.alias.parent}"]
+        flags = [f"-iquote{ROOT}", f"-I{self.alias.parent}", f"-I{self._umbrella.parents[1]}"]
         for previous, argument in pairwise(arguments):
             if argument.startswith(("-D", "-U")) and "redacted" not in argument:
                 flags.append(argument)

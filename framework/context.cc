@@ -23,9 +23,9 @@ Context Context::WithNewStream() const {
   return Context(place(), {Stream::Create(place()), allocator_, thread_pool_});
 }
 
-Context Context::At(Place other) const {
-  if (other == place()) return *this;
-  return Context(other, {.stream = Stream::Create(other), .thread_pool = thread_pool_});
+Context Context::At(Place place) const {
+  if (place == stream_.place()) return *this;
+  return Context(place, {.stream = Stream::Create(place), .thread_pool = thread_pool_});
 }
 
 }  // namespace loden

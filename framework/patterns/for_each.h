@@ -8,8 +8,7 @@
 #include "loden/framework/patterns/vectorized.h"
 #endif
 
-namespace loden {
-inline namespace LODEN_BUILD_KIND {
+namespace loden::inline LODEN_BUILD_KIND {
 
 // The plain index loop: `body(i)` for each i in [0, count), in any order and many at once. `body`
 // is copied, and holds pointers that were taken from `launch`.
@@ -28,5 +27,4 @@ void ForEach(const Launch& launch, int64_t count, const Body& body) {
   device::RunThreads(launch, count, body);
 }
 
-}  // namespace LODEN_BUILD_KIND
-}  // namespace loden
+}  // namespace loden::inline LODEN_BUILD_KIND

@@ -5,10 +5,8 @@
 #include "loden/framework/patterns/map.h"
 #include "loden/framework/patterns/reduce.h"
 
-namespace loden {
-
 #ifndef __CUDACC__
-namespace cpu {
+namespace loden::cpu {
 
 // Both passes over a row while it is in the cache.
 template <int kLanes, typename T, typename Reducer, typename Functor>
@@ -22,10 +20,10 @@ void MapRowRange(const Reducer reducer, const Functor functor, const T* x, T* y,
   }
 }
 
-}  // namespace cpu
+}  // namespace loden::cpu
 #endif
 
-inline namespace LODEN_BUILD_KIND {
+namespace loden::inline LODEN_BUILD_KIND {
 
 // The row-wise pattern: each element becomes `functor(element, summary)`, where the summary is the
 // reducer's result for its run along the last axis. Both are the reducer's Accumulator.
@@ -54,5 +52,4 @@ DenseTensor MapRows(const Context& ctx, const Reducer& reducer, const Functor& f
   return y;
 }
 
-}  // namespace LODEN_BUILD_KIND
-}  // namespace loden
+}  // namespace loden::inline LODEN_BUILD_KIND

@@ -16,8 +16,7 @@
 #include "loden/framework/patterns/cpu/reduce.h"
 #endif
 
-namespace loden {
-inline namespace LODEN_BUILD_KIND {
+namespace loden::inline LODEN_BUILD_KIND {
 
 // One row of `shape` for each segment, reduced column by column. The rows and the segments hold
 // pointers that were taken from `launch`.
@@ -61,5 +60,4 @@ DenseTensor Reduce(const Context& ctx, const Reducer& reducer, const DenseTensor
                              plan.result_shape());
 }
 
-}  // namespace LODEN_BUILD_KIND
-}  // namespace loden
+}  // namespace loden::inline LODEN_BUILD_KIND

@@ -12,8 +12,7 @@
 #include "loden/core/cuda/device_guard.h"
 #endif
 
-namespace loden::device {
-inline namespace LODEN_BUILD_KIND {
+namespace loden::device::inline LODEN_BUILD_KIND {
 
 #ifdef __CUDACC__
 template <typename Body>
@@ -44,5 +43,4 @@ void RunThreads(const Launch& launch, int64_t count, const Body& body) {
 #endif
 }
 
-}  // namespace LODEN_BUILD_KIND
-}  // namespace loden::device
+}  // namespace loden::device::inline LODEN_BUILD_KIND

@@ -16,7 +16,10 @@ namespace {
   extent = 1;
   LODEN_REQUIRE(std::ranges::min(resolved) > 0, kInvalidArgument, "cannot reshape ", from, " to ",
                 extents, ": beside a -1, every extent must be positive");
-  extent = from.numel() / Shape(resolved).numel();
+  const int64_t known = Shape(resolved).numel();
+  LODEN_REQUIRE(from.numel() % known == 0, kInvalidArgument, "cannot reshape ", from, " to ",
+                extents);
+  extent = from.numel() / known;
   return resolved;
 }
 

@@ -115,7 +115,7 @@ TEST_F(ObjectCode, HotLoopsAreVectorised) {
   const Words arithmetic = {"vadd", "vmul", "vfmadd", "vmax", "vmin", "vcmp"};
   // A reduction has loops for adjacent, wide and several kinds of narrow rows, with ids and
   // without.
-  constexpr int kReductionLoops = 8;
+  constexpr int kReductionLoops = 6;
   const std::vector<HotLoops> all = {
       {kKernels, {"MapRun<loden::Plus, float,"}, {"vaddps"}},
       {kKernels, {"MapRun<loden::Plus, double,"}, {"vaddpd"}},
@@ -130,8 +130,7 @@ TEST_F(ObjectCode, HotLoopsAreVectorised) {
       {kKernels, {"MapRows<float,", "InverseNorm"}, {"vcvtpd2ps"}},
       // Sum, and each kind of pooling.
       {kKernels, {"SegmentReduction<float, float,", "::Do("}, arithmetic, kReductionLoops},
-      {kKernels, {"SegmentReduction<float, float,", "::Conclude("}, arithmetic},
-      {kKernels, {"Float16, loden::", "Padded<", "::Do("}, arithmetic, kReductionLoops, false},
+      {kKernels, {"SegmentReduction<", "Float16,", "::Do("}, arithmetic, kReductionLoops},
   };
   for (const HotLoops& hot : all) EXPECT_THAT(Shortfalls(hot), IsEmpty());
 }

@@ -23,7 +23,7 @@ void Event::Drain() const {
 void Event::Synchronize() const {
   if (state_ == nullptr) return;
   Drain();
-  for (const auto& slot : state_->failure_slots) slot->ThrowIfFailed();
+  state_->failure_sources.ThrowIfFailed();
 }
 
 }  // namespace loden

@@ -1,5 +1,6 @@
 #include "loden/core/failure_slot.h"
 
+#include <algorithm>
 #include <new>
 #include <utility>
 
@@ -26,9 +27,11 @@ FailureSlot::~FailureSlot() {
   if (index_fault_ != nullptr) HandlePool<IndexFault*>::Put(place_, index_fault_);
 }
 
-void FailureSlot::Set(std::exception_ptr failure) {
+void FailureSlot::Set(uint64_t ticket, std::exception_ptr failure) {
   const std::lock_guard lock(mutex_);
-  if (!failure_) failure_ = std::move(failure);
+  if (failure_) return;
+  failure_ = std::move(failure);
+  failed_ticket_ = ticket;
 }
 
 IndexFault* FailureSlot::index_fault() {
@@ -55,14 +58,36 @@ bool FailureSlot::HasFailure() const {
   return failure_ || HasIndexFault();
 }
 
-void FailureSlot::ThrowIfFailed() {
+void FailureSlot::ThrowIfFailed(uint64_t through) {
   const std::lock_guard lock(mutex_);
-  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+  if (failure_ && failed_ticket_ <= through)
+    std::rethrow_exception(std::exchange(failure_, nullptr));
   if (!HasIndexFault()) return;
   IndexFault& fault = *index_fault_;
+  if (fault.ticket > through) return;
   QueuedError error(BadIndex(fault.index, fault.limit), fault.name);
   std::atomic_ref(fault.state).store(IndexFault::kEmpty);
   throw QueuedError(std::move(error));
+}
+
+void FailureSources::Add(const std::shared_ptr<FailureSlot>& slot, uint64_t through) {
+  if (through == 0) return;
+  uint64_t& last = last_tickets_[slot];
+  last = std::max(last, through);
+}
+
+void FailureSources::Add(const FailureSources& others) {
+  for (const auto& [slot, through] : others.last_tickets_) Add(slot, through);
+  std::erase_if(last_tickets_, [](const auto& source) { return source.first->closed(); });
+}
+
+bool FailureSources::HasFailure() const {
+  return std::ranges::any_of(last_tickets_,
+                             [](const auto& source) { return source.first->HasFailure(); });
+}
+
+void FailureSources::ThrowIfFailed() const {
+  for (const auto& [slot, through] : last_tickets_) slot->ThrowIfFailed(through);
 }
 
 }  // namespace internal

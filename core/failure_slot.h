@@ -2,9 +2,9 @@
 
 #include <atomic>
 #include <exception>
+#include <map>
 #include <memory>
 #include <mutex>
-#include <vector>
 
 #include "loden/core/index_fault.h"
 #include "loden/core/place.h"
@@ -19,12 +19,16 @@ class FailureSlot {
   FailureSlot(const FailureSlot&) = delete;
   FailureSlot& operator=(const FailureSlot&) = delete;
 
-  void Set(std::exception_ptr failure);
+  // Each piece of work that may fail takes a ticket before it is queued.
+  uint64_t TakeTicket() { return ++tickets_; }
+  uint64_t last_ticket() const { return tickets_; }
+
+  void Set(uint64_t ticket, std::exception_ptr failure);
   IndexFault* index_fault();
 
   bool HasFailure() const;
-  // Empties the slot.
-  void ThrowIfFailed();
+  // Throws and forgets a failure of the work up to that ticket.
+  void ThrowIfFailed(uint64_t through);
 
   // Says that its stream has ended with nothing to report.
   void Close() { closed_ = true; }
@@ -35,13 +39,25 @@ class FailureSlot {
 
   Place place_;
   mutable std::mutex mutex_;
+  std::atomic<uint64_t> tickets_ = 0;
   std::exception_ptr failure_;
+  uint64_t failed_ticket_ = 0;
   std::atomic<IndexFault*> index_fault_ = nullptr;
   std::atomic<bool> closed_ = false;
 };
 
-// The slots of a stream and of the streams that it has waited for, whose failures spoil its
-// results.
-using FailureSlots = std::vector<std::shared_ptr<FailureSlot>>;
+// The work whose failure would spoil the results at some point in a stream: that stream's own so
+// far, and what it has waited for in others.
+class FailureSources {
+ public:
+  void Add(const std::shared_ptr<FailureSlot>& slot, uint64_t through);
+  void Add(const FailureSources& others);
+
+  bool HasFailure() const;
+  void ThrowIfFailed() const;
+
+ private:
+  std::map<std::shared_ptr<FailureSlot>, uint64_t> last_tickets_;
+};
 
 }  // namespace loden::internal

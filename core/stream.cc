@@ -54,22 +54,25 @@ void Stream::Synchronize() const {
 
 void Stream::ThrowIfFailed() const {
   if (is_host()) return;
-  for (const auto& slot : state_->failure_slots()) slot->ThrowIfFailed();
+  state_->failure_sources().ThrowIfFailed();
 }
 
 void Stream::Enqueue(std::function<void()> task) const {
   if (is_host()) return task();
-  place_.backend().Enqueue(native(), [task = std::move(task), slot = state_->own_failure_slot()] {
+  const auto& slot = state_->own_failure_slot();
+  place_.backend().Enqueue(native(), [task = std::move(task), slot, ticket = slot->TakeTicket()] {
     try {
       task();
     } catch (...) {
-      slot->Set(std::current_exception());
+      slot->Set(ticket, std::current_exception());
     }
   });
 }
 
-IndexFault* Stream::index_fault() const {
-  return is_host() ? nullptr : state_->own_failure_slot()->index_fault();
+IndexReporter Stream::MakeIndexReporter() const {
+  LODEN_REQUIRE(!is_host(), kInvalidArgument, "work on the host throws a bad index at once");
+  internal::FailureSlot& slot = *state_->own_failure_slot();
+  return {slot.index_fault(), slot.TakeTicket()};
 }
 
 }  // namespace loden

@@ -17,8 +17,8 @@ struct NativeStream;
 //
 // The CPU has one stream, the host's, whose work runs at once on the calling thread.
 //
-// A failure inside queued work is thrown once, by the first host wait for that stream or for one
-// that has waited for it.
+// A failure inside queued work is thrown once, by the first host wait that comes after that work,
+// in its own stream or in one that has waited for it.
 class Stream {
  public:
   // The host's.
@@ -50,8 +50,8 @@ class Stream {
   // Queues host code, which may throw but must not use a stream.
   void Enqueue(std::function<void()> task) const;
 
-  // Where this stream's kernels report a bad index. Null for the host's stream.
-  IndexFault* index_fault() const;
+  // For the kernel that is queued next on a device.
+  IndexReporter MakeIndexReporter() const;
 
   friend bool operator==(const Stream& a, const Stream& b) { return a.id_ == b.id_; }
 

@@ -29,8 +29,8 @@ bool IsInherited(StreamId id) {
 
 }  // namespace
 
-EventState::EventState(Place event_place, StreamId event_stream, FailureSlots slots)
-    : place(event_place), stream(event_stream), failure_slots(std::move(slots)) {
+EventState::EventState(Place event_place, StreamId event_stream, FailureSources sources)
+    : place(event_place), stream(event_stream), failure_sources(std::move(sources)) {
   const std::optional<NativeEvent> idle = HandlePool<NativeEvent>::Take(place);
   native = idle ? *idle : place.backend().CreateEvent(place.device());
 }
@@ -80,8 +80,7 @@ StreamState::StreamState(Place place, NativeStream native, bool adopted)
       place_(place),
       native_(native),
       adopted_(adopted),
-      own_failure_slot_(std::make_shared<FailureSlot>(place)),
-      failure_slots_{own_failure_slot_} {}
+      own_failure_slot_(std::make_shared<FailureSlot>(place)) {}
 
 std::shared_ptr<StreamState> StreamState::Open(Place place, std::optional<NativeStream> adopted) {
   Backend& backend = place.backend();
@@ -101,9 +100,15 @@ std::shared_ptr<StreamState> StreamState::Find(StreamId id) {
   return PerProcess<Table>().Find(id);
 }
 
-FailureSlots StreamState::failure_slots() const {
+FailureSources StreamState::failure_sources() const {
   const std::lock_guard lock(mutex_);
-  return failure_slots_;
+  return FailureSourcesLocked();
+}
+
+FailureSources StreamState::FailureSourcesLocked() const {
+  FailureSources sources = inherited_sources_;
+  sources.Add(own_failure_slot_, own_failure_slot_->last_ticket());
+  return sources;
 }
 
 Event StreamState::Record() {
@@ -113,7 +118,7 @@ Event StreamState::Record() {
 
 Event StreamState::RecordLocked() {
   Event event;
-  event.state_ = std::make_shared<EventState>(place_, id_, failure_slots_);
+  event.state_ = std::make_shared<EventState>(place_, id_, FailureSourcesLocked());
   place_.backend().Record(event.state_->native, native_);
   return event;
 }
@@ -132,11 +137,7 @@ void StreamState::InheritFailures(const Event& event) {
   const EventState* other = event.state_.get();
   if (other == nullptr) return;
   const std::lock_guard lock(mutex_);
-  failure_slots_.insert(failure_slots_.end(), other->failure_slots.begin(),
-                        other->failure_slots.end());
-  std::erase_if(failure_slots_, [](const auto& slot) { return slot->closed(); });
-  std::ranges::sort(failure_slots_);
-  failure_slots_.erase(std::ranges::unique(failure_slots_).begin(), failure_slots_.end());
+  inherited_sources_.Add(other->failure_sources);
 }
 
 void StreamState::Release() noexcept {
@@ -156,8 +157,7 @@ void StreamState::Release() noexcept {
 
 bool StreamState::TryFinish() {
   const Event last = Record();
-  if (!last.IsDone() || std::ranges::any_of(failure_slots(), &FailureSlot::HasFailure))
-    return false;
+  if (!last.IsDone() || failure_sources().HasFailure()) return false;
   last.Drain();  // Returns at once. It tells a checker why nobody waits for this stream again.
   own_failure_slot_->Close();
   if (!adopted_) HandlePool<NativeStream>::Put(place_, native_);

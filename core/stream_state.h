@@ -11,14 +11,14 @@
 namespace loden::internal {
 
 struct EventState {
-  EventState(Place event_place, StreamId event_stream, FailureSlots slots);
+  EventState(Place event_place, StreamId event_stream, FailureSources sources);
   ~EventState();
   EventState(const EventState&) = delete;
   EventState& operator=(const EventState&) = delete;
 
   Place place;
   StreamId stream;
-  FailureSlots failure_slots;
+  FailureSources failure_sources;
   NativeEvent native;
 };
 
@@ -37,7 +37,7 @@ class StreamState {
   Place place() const { return place_; }
   const NativeStream& native() const { return native_; }
   const std::shared_ptr<FailureSlot>& own_failure_slot() const { return own_failure_slot_; }
-  FailureSlots failure_slots() const;
+  FailureSources failure_sources() const;
 
   Event Record();
   void Wait(const Event& event) const;
@@ -46,6 +46,7 @@ class StreamState {
  private:
   class Table;
 
+  FailureSources FailureSourcesLocked() const;
   Event RecordLocked();
   void Release() noexcept;
   // Recycles a released stream if nothing more can be asked of it.
@@ -58,7 +59,7 @@ class StreamState {
   const std::shared_ptr<FailureSlot> own_failure_slot_;
 
   mutable std::mutex mutex_;
-  FailureSlots failure_slots_;
+  FailureSources inherited_sources_;
   std::optional<Event> last_event_;  // Set on release.
 };
 

@@ -11,12 +11,12 @@ LODEN_HOST_DEVICE uint64_t Unsigned(int64_t index) { return static_cast<uint64_t
 
 struct CheckThread {
   LODEN_HOST_DEVICE void operator()(int64_t i) const {
-    if (Unsigned(indices[i]) >= Unsigned(limit)) fault->Report(operator_name, indices[i], limit);
+    if (Unsigned(indices[i]) >= Unsigned(limit)) reporter.Report(operator_name, indices[i], limit);
   }
 
   const int64_t* indices;
   int64_t limit;
-  IndexFault* fault;
+  IndexReporter reporter;
   const char* operator_name;
 };
 
@@ -59,8 +59,9 @@ void CheckIndices(const Context& ctx, const DenseTensor& indices, int64_t limit)
         });
   }
 #endif
-  device::RunThreads(launch, indices.numel(),
-                     CheckThread{data, limit, ctx.stream().index_fault(), Operator::CurrentName()});
+  device::RunThreads(
+      launch, indices.numel(),
+      CheckThread{data, limit, ctx.stream().MakeIndexReporter(), Operator::CurrentName()});
 }
 
 LODEN_REGISTER_KERNEL("check_indices", CheckIndices, TypeList<int64_t>, "indices", "limit");

@@ -35,7 +35,7 @@ TEST_F(Streams, TheHostsRunsItsWorkAtOnce) {
   EXPECT_EQ(host, Stream());
   EXPECT_THROW(Fail(host), Error);
   EXPECT_TRUE(host.Record().IsDone());
-  EXPECT_EQ(host.index_fault(), nullptr);
+  LODEN_EXPECT_ERROR(host.MakeIndexReporter(), kInvalidArgument, "at once");
 }
 
 TEST_F(Streams, EachPlaceHasOneDefault) {
@@ -128,14 +128,28 @@ TEST_F(Streams, AFailureOutlivesItsStream) {
 }
 
 TEST_F(Streams, AFailureCanBePolledAfterANativeSync) {
-  IndexFault* fault = a_.index_fault();
-  a_.Enqueue([fault] {
-    fault->Report("gather", 7, 5);
-    fault->Report("scatter", 8, 5);
+  a_.Enqueue([reporter = a_.MakeIndexReporter()] {
+    reporter.Report("gather", 7, 5);
+    reporter.Report("scatter", 8, 5);
   });
   Sim().backend().Synchronize(a_.native());
   LODEN_EXPECT_ERROR(a_.ThrowIfFailed(), kOutOfRange, "gather: index 7 is out of range for 5 rows");
   EXPECT_NO_THROW(a_.ThrowIfFailed());
+}
+
+TEST_F(Streams, AFailureIsLeftForThoseWhoComeAfterIt) {
+  const Stream earlier_consumer = Stream::Create(Sim());
+  a_.Enqueue([] {});
+  const Event before = a_.Record();
+  earlier_consumer.Wait(before);
+  Fail(a_);
+  a_.Enqueue([reporter = a_.MakeIndexReporter()] { reporter.Report("gather", 7, 5); });
+  a_.Record().Drain();
+
+  EXPECT_NO_THROW(before.Synchronize());
+  EXPECT_NO_THROW(earlier_consumer.Synchronize());
+  EXPECT_THROW(a_.Synchronize(), Error);
+  LODEN_EXPECT_ERROR(a_.Synchronize(), kOutOfRange, "gather: index 7");
 }
 
 TEST_F(Streams, MetaSkipsItsWork) {

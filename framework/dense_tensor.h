@@ -45,6 +45,17 @@ class DenseTensor {
   Place place() const { return storage_.place(); }
   const Storage& storage() const { return storage_; }
 
+  // For an autograd built on top
+
+  // Grows with every write access, through this tensor or any that shares its memory.
+  uint64_t version() const { return storage_.allocation() ? storage_.allocation()->version() : 0; }
+  // Whether the two are views of one Allocation, even of different parts of it.
+  bool IsAliasOf(const DenseTensor& other) const {
+    return storage_.allocation() != nullptr && storage_.allocation() == other.storage_.allocation();
+  }
+  // Whether nothing else holds its Allocation, a WeakTensor aside.
+  bool IsSoleOwner() const { return storage_.allocation().use_count() == 1; }
+
   // Views
 
   // Every `step`th index in [begin, end). Negative bounds count from the end.

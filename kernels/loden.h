@@ -10,6 +10,7 @@
 #include "loden/framework/lod_tensor.h"
 #include "loden/framework/operators/operator.h"
 #include "loden/framework/operators/typed_operator.h"
+#include "loden/framework/weak_tensor.h"
 #include "loden/kernels/dense/dense.h"
 #include "loden/kernels/sequence/sequence.h"
 #include "loden/memory/copy.h"

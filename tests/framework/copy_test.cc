@@ -98,6 +98,27 @@ TEST_P(Copying, ShiftsStepsAsIfFromASnapshot) {
   EXPECT_TRUE(Holds(x, expected));
 }
 
+// The sizes pass the edges of the CPU's blocks, and of the squares within them.
+TEST_P(Copying, TransposesElementsOfEverySize) {
+  for (const DataType dtype :
+       {DataType::kUInt8, DataType::kBFloat16, DataType::kFloat32, DataType::kInt64}) {
+    for (const Shape& shape : {Shape{9, 1, 70}, Shape{259, 2, 67}, Shape{32, 3, 128}}) {
+      SCOPED_TRACE(StrCat(dtype, shape));
+      const DenseTensor x = RandomTensor(ctx(), shape, dtype, 1);
+      const Doubles values = ValuesOf(x);
+      Doubles expected;
+      for (int64_t k = 0; k < shape[2]; ++k) {
+        for (int64_t j = 0; j < shape[1]; ++j) {
+          for (int64_t i = 0; i < shape[0]; ++i)
+            expected.push_back(values[(i * shape[1] + j) * shape[2] + k]);
+        }
+      }
+      EXPECT_TRUE(Holds(Contiguous(ctx(), x.Transpose(0, 2)), expected));
+      EXPECT_TRUE(Holds(Cast(ctx(), x.Transpose(0, 2), DataType::kFloat64), expected));
+    }
+  }
+}
+
 TEST_P(Copying, OverlapsAsIfFromASnapshot) {
   const DenseTensor square = TensorOf(ctx(), Iota(16), {4, 4});
   const DenseTensor corner = square.Slice(0, 0, 3).Slice(1, 0, 3);

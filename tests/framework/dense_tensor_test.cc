@@ -5,6 +5,7 @@
 #include <numeric>
 #include <set>
 
+#include "loden/framework/weak_tensor.h"
 #include "loden/memory/allocators/limit_allocator.h"
 #include "loden/memory/default_allocator.h"
 #include "loden/tests/core/support.h"
@@ -96,12 +97,32 @@ TEST_F(Tensors, AccessorsCheckDtypePlaceAndLayout) {
 
 TEST_F(Tensors, ViewsShareElementsAndAVersion) {
   const DenseTensor x = Counting({2, 3});
-  const uint64_t version = x.storage().allocation()->version();
+  const uint64_t version = x.version();
   x.HostRead<float>();
-  EXPECT_EQ(x.storage().allocation()->version(), version);
+  EXPECT_EQ(x.version(), version);
   x.Select(0, 1).HostWrite<float>()[0] = -1;
-  EXPECT_EQ(x.storage().allocation()->version(), version + 1);
+  EXPECT_EQ(x.version(), version + 1);
   EXPECT_TRUE(Holds(x, {0, 1, 2, -1, 4, 5}));
+}
+
+TEST_F(Tensors, KnowTheirAliasesAndWeakHandles) {
+  std::optional<DenseTensor> x = Counting({2, 3});
+  EXPECT_TRUE(x->Select(0, 0).IsAliasOf(x->Select(0, 1)));
+  EXPECT_FALSE(x->IsAliasOf(Counting({2, 3})));
+  EXPECT_FALSE(DenseTensor().IsAliasOf(DenseTensor()));
+
+  const WeakTensor column(x->ReadOnly().Select(1, 2));
+  EXPECT_TRUE(x->IsSoleOwner());
+  {
+    const DenseTensor locked = column.Lock().value();
+    EXPECT_FALSE(x->IsSoleOwner());
+    EXPECT_TRUE(Holds(locked, {2, 5}));
+    EXPECT_TRUE(locked.storage().read_only());
+  }
+  const uint64_t live = DefaultAllocator()->Stats().live_allocations;
+  x.reset();
+  EXPECT_FALSE(column.Lock().has_value());
+  EXPECT_EQ(DefaultAllocator()->Stats().live_allocations, live - 1);
 }
 
 TEST_F(Tensors, ReadOnlyPassesToViewsButNotBack) {

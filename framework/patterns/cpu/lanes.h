@@ -13,16 +13,6 @@ namespace loden::cpu {
 template <typename A, int kLanes>
 class Lanes {
  public:
-  Lanes() = default;
-  // Spelt out so that GCC copies a register, not a struct's bytes in memory.
-  Lanes(const Lanes& other) : vector_(other.vector_) {}  // NOLINT(modernize-use-equals-default)
-  Lanes& operator=(
-      const Lanes&
-          other) {  // NOLINT(modernize-use-equals-default,bugprone-unhandled-self-assignment)
-    vector_ = other.vector_;
-    return *this;
-  }
-
   static Lanes All(A value) {
     return Lanes().Map([&](A /*unused*/) { return value; });
   }

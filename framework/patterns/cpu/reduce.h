@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "loden/core/arithmetic.h"
 #include "loden/framework/patterns/cpu/reduce_loops.h"
 #include "loden/framework/patterns/cpu/segment_tasks.h"
 #include "loden/framework/patterns/vectorized.h"

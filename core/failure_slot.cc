@@ -16,6 +16,10 @@ Error BadIndex(int64_t index, int64_t limit) {
   return {ErrorCode::kOutOfRange, StrCat("index ", index, " is out of range for ", limit, " rows")};
 }
 
+bool IsReady(IndexFault& fault) {
+  return std::atomic_ref(fault.state).load() == IndexFault::kReady;
+}
+
 }  // namespace
 
 void ThrowBadIndex(int64_t index, int64_t limit) { throw BadIndex(index, limit); }
@@ -24,50 +28,47 @@ namespace internal {
 
 // Pooled, because freeing pinned memory can stall a whole device.
 FailureSlot::~FailureSlot() {
-  if (index_fault_ != nullptr) HandlePool<IndexFault*>::Put(place_, index_fault_);
+  if (index_faults_ != nullptr) HandlePool<IndexFault*>::Put(place_, index_faults_);
 }
 
 void FailureSlot::Set(uint64_t ticket, std::exception_ptr failure) {
   const std::lock_guard lock(mutex_);
-  if (failure_) return;
-  failure_ = std::move(failure);
-  failed_ticket_ = ticket;
+  if (failures_.size() == kCapacity) failures_.erase(std::prev(failures_.end()));
+  failures_[ticket] = std::move(failure);
 }
 
-IndexFault* FailureSlot::index_fault() {
-  if (IndexFault* fault = index_fault_) return fault;
+IndexReporter FailureSlot::MakeIndexReporter() {
   const std::lock_guard lock(mutex_);
-  if (index_fault_ == nullptr) {
+  if (index_faults_ == nullptr) {
     void* memory = HandlePool<IndexFault*>::Take(place_).value_or(nullptr);
     if (memory == nullptr) {
-      memory = place_.backend().Allocate(place_.device(), MemoryKind::kPinned, sizeof(IndexFault));
+      memory = place_.backend().Allocate(place_.device(), MemoryKind::kPinned,
+                                         kCapacity * sizeof(IndexFault));
     }
     if (memory == nullptr) throw OutOfMemory(StrCat("out of pinned memory for ", place_));
-    index_fault_ = new (memory) IndexFault;
+    index_faults_ = new (memory) IndexFault[kCapacity];
   }
-  return index_fault_;
-}
-
-bool FailureSlot::HasIndexFault() const {
-  IndexFault* fault = index_fault_;
-  return fault != nullptr && std::atomic_ref(fault->state).load() == IndexFault::kReady;
+  return {&index_faults_[reporters_++ % kCapacity], TakeTicket()};
 }
 
 bool FailureSlot::HasFailure() const {
   const std::lock_guard lock(mutex_);
-  return failure_ || HasIndexFault();
+  return !failures_.empty() || std::ranges::any_of(index_faults(), IsReady);
 }
 
 void FailureSlot::ThrowIfFailed(uint64_t through) {
   const std::lock_guard lock(mutex_);
-  if (failure_ && failed_ticket_ <= through)
-    std::rethrow_exception(std::exchange(failure_, nullptr));
-  if (!HasIndexFault()) return;
-  IndexFault& fault = *index_fault_;
-  if (fault.ticket > through) return;
-  QueuedError error(BadIndex(fault.index, fault.limit), fault.name);
-  std::atomic_ref(fault.state).store(IndexFault::kEmpty);
-  throw QueuedError(std::move(error));
+  for (IndexFault& fault : index_faults()) {
+    if (!IsReady(fault) || fault.ticket > through) continue;
+    failures_[fault.ticket] =
+        std::make_exception_ptr(QueuedError(BadIndex(fault.index, fault.limit), fault.name));
+    std::atomic_ref(fault.state).store(IndexFault::kEmpty);
+  }
+  const auto later = failures_.upper_bound(through);
+  if (later == failures_.begin()) return;
+  const std::exception_ptr first = failures_.begin()->second;
+  failures_.erase(failures_.begin(), later);
+  std::rethrow_exception(first);
 }
 
 void FailureSources::Add(const std::shared_ptr<FailureSlot>& slot, uint64_t through) {

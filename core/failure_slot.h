@@ -5,13 +5,14 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <span>
 
 #include "loden/core/index_fault.h"
 #include "loden/core/place.h"
 
 namespace loden::internal {
 
-// Holds the first failure of one stream's queued work until somebody awaits it. Thread-safe.
+// Holds the failures of one stream's queued work until somebody awaits them. Thread-safe.
 class FailureSlot {
  public:
   explicit FailureSlot(Place place) : place_(place) {}
@@ -24,10 +25,10 @@ class FailureSlot {
   uint64_t last_ticket() const { return tickets_; }
 
   void Set(uint64_t ticket, std::exception_ptr failure);
-  IndexFault* index_fault();
+  IndexReporter MakeIndexReporter();
 
   bool HasFailure() const;
-  // Throws and forgets a failure of the work up to that ticket.
+  // Throws the first failure of the work up to that ticket, and forgets them all.
   void ThrowIfFailed(uint64_t through);
 
   // Says that its stream has ended with nothing to report.
@@ -35,14 +36,19 @@ class FailureSlot {
   bool closed() const { return closed_; }
 
  private:
-  bool HasIndexFault() const;
+  // How many of each kind it holds. Kernels take the index faults in turn.
+  static constexpr size_t kCapacity = 64;
+
+  std::span<IndexFault> index_faults() const {
+    return {index_faults_, index_faults_ == nullptr ? 0 : kCapacity};
+  }
 
   Place place_;
-  mutable std::mutex mutex_;
   std::atomic<uint64_t> tickets_ = 0;
-  std::exception_ptr failure_;
-  uint64_t failed_ticket_ = 0;
-  std::atomic<IndexFault*> index_fault_ = nullptr;
+  mutable std::mutex mutex_;
+  std::map<uint64_t, std::exception_ptr> failures_;
+  IndexFault* index_faults_ = nullptr;
+  size_t reporters_ = 0;
   std::atomic<bool> closed_ = false;
 };
 

@@ -6,7 +6,7 @@
 
 namespace loden {
 
-// A stream's record of an index that was out of range. It lies in pinned memory. The first report
+// A record of an index that was out of range. It lies in pinned memory. The first report
 // stands until the host has thrown it.
 struct IndexFault {
   enum State : int { kEmpty, kWriting, kReady };

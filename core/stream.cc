@@ -71,8 +71,7 @@ void Stream::Enqueue(std::function<void()> task) const {
 
 IndexReporter Stream::MakeIndexReporter() const {
   LODEN_REQUIRE(!is_host(), kInvalidArgument, "work on the host throws a bad index at once");
-  internal::FailureSlot& slot = *state_->own_failure_slot();
-  return {slot.index_fault(), slot.TakeTicket()};
+  return state_->own_failure_slot()->MakeIndexReporter();
 }
 
 }  // namespace loden

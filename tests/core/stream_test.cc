@@ -149,7 +149,24 @@ TEST_F(Streams, AFailureIsLeftForThoseWhoComeAfterIt) {
   EXPECT_NO_THROW(before.Synchronize());
   EXPECT_NO_THROW(earlier_consumer.Synchronize());
   EXPECT_THROW(a_.Synchronize(), Error);
-  LODEN_EXPECT_ERROR(a_.Synchronize(), kOutOfRange, "gather: index 7");
+  EXPECT_NO_THROW(a_.Synchronize());
+}
+
+TEST_F(Streams, AWaitThatThrowsLeavesLaterFailures) {
+  const auto fail_at = [&](int64_t index) {
+    a_.Enqueue([index, reporter = a_.MakeIndexReporter()] { reporter.Report("gather", index, 5); });
+    Fail(a_);
+    return a_.Record();
+  };
+  const Event first = fail_at(9);
+  const Event second = fail_at(7);
+  Fail(a_);
+  a_.Record().Drain();
+
+  LODEN_EXPECT_ERROR(first.Synchronize(), kOutOfRange, "index 9");
+  LODEN_EXPECT_ERROR(second.Synchronize(), kOutOfRange, "index 7");
+  EXPECT_THROW(a_.Synchronize(), Error);
+  EXPECT_NO_THROW(a_.Synchronize());
 }
 
 TEST_F(Streams, MetaSkipsItsWork) {

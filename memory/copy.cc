@@ -63,7 +63,8 @@ void RunFor(Place device, const Stream& stream, Allocation& result, const Work& 
 void QueueCopy(const Stream& stream, Allocation& to, size_t to_offset, const Allocation& from,
                size_t from_offset, size_t bytes) {
   const std::byte* source = ReadAt(stream, from, from_offset);
-  stream.place().backend().Copy(stream.native(), WriteAt(stream, to, to_offset), to.place(), source, from.place(), bytes);
+  stream.place().backend().Copy(stream.native(), WriteAt(stream, to, to_offset), to.place(), source,
+                                from.place(), bytes);
   if (from.place().is_cpu()) uploads.Add(bytes);
   if (to.place().is_cpu()) downloads.Add(bytes);
 }

@@ -71,6 +71,8 @@ const std::byte* MixedBuffer::Fetch() const {
   return size() == 0 ? begin_ : replicas_->ReadOnHost(size());
 }
 
+const std::byte* MixedBuffer::FetchIfUsed() const { return Fetch(); }
+
 // Leaves this vector the only owner of a host copy with room for `capacity` bytes, whose first
 // `kept` are current. If it throws, the vector's contents are as they were.
 void MixedBuffer::PrepareHostWrite(size_t kept, size_t capacity) {

@@ -32,6 +32,10 @@ class MixedBuffer {
   }
 
   const std::byte* HostRead() const { return readable_ != nullptr ? readable_ : Fetch(); }
+  // The same for one of many reads in a loop. It may be skipped if the result is not used.
+  const std::byte* HostReadInLoop() const {
+    return readable_ != nullptr ? readable_ : FetchIfUsed();
+  }
 
   // For bytes that are then changed, or for `bytes` more at the end.
   std::byte* HostWrite(size_t offset, size_t bytes) {
@@ -62,12 +66,13 @@ class MixedBuffer {
   std::byte* OverwriteOn(const Stream& stream, Allocator& allocator, size_t bytes);
 
  private:
-  // It changes nothing that a caller can see. Saying so lets GCC lift it out of a loop of reads,
-  // which can then be vectorised. Clang would also take it to mean that it cannot throw.
+  const std::byte* Fetch() const;
+  // Calling it pure lets GCC lift it out of a loop of reads, which can then be vectorised. Clang
+  // would also take that to mean that it cannot throw.
 #ifndef __clang__
   [[gnu::pure]]
 #endif
-  const std::byte* Fetch() const;
+  const std::byte* FetchIfUsed() const;
   std::byte* HostWriteSlowly(size_t offset, size_t bytes);
   void TruncateSlowly(size_t bytes);
 

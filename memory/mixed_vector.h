@@ -8,6 +8,7 @@
 #include <ranges>
 #include <span>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "loden/core/error.h"
@@ -101,6 +102,7 @@ class MixedVector {
   }
 
   // Queues the download that the next host read would need, so that it waits for no more.
+  // On CUDA, which cannot write pageable memory in the background, this call waits instead.
   void Prefetch(const Stream& stream) const { buffer_.Prefetch(stream); }
   // Whether an access at `place` would need no new transfer. One may still be on its way.
   bool IsCurrent(Place place) const { return buffer_.IsCurrent(place); }
@@ -116,8 +118,8 @@ class MixedVector {
   const allocator_type& get_allocator() const { return DefaultAllocator(); }
 
   const T* data() const { return As(buffer_.HostRead()); }
-  const T& operator[](size_t index) const { return data()[index]; }
-  reference operator[](size_t index) { return {buffer_, index, data()[index]}; }
+  const T& operator[](size_t index) const { return As(buffer_.HostReadInLoop())[index]; }
+  reference operator[](size_t index) { return {buffer_, index, std::as_const(*this)[index]}; }
   const T& at(size_t index) const { return (*this)[Checked(index)]; }
   reference at(size_t index) { return (*this)[Checked(index)]; }
   const T& front() const { return at(0); }

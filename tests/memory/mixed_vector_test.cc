@@ -197,6 +197,14 @@ TEST_F(MixedVectorTest, AHostReadThrowsTheWritersFailure) {
   EXPECT_EQ(vector_[0], 1);
 }
 
+TEST_F(MixedVectorTest, AHostReadHappensEvenIfItsResultIsUnused) {
+  LaunchAdd(a_, vector_, 1);
+  a_.Enqueue([] { throw std::domain_error("bad input"); });
+  EXPECT_THROW(vector_.HostRead(), std::domain_error);
+  vector_.HostRead();
+  EXPECT_TRUE(vector_.IsCurrent(Place()));
+}
+
 TEST_F(MixedVectorTest, ConcurrentReadersTransferOnceToEachSide) {
   const std::array streams = {Stream(), Stream(), a_, b_, b_, Stream::Create(Sim(1))};
   for (int round = 1; round <= 50; ++round) {

@@ -62,8 +62,8 @@ Line ScanLine(std::string_view line, FunctionRef<void(const std::string&)> on_wo
   for (size_t next = 0; next < text.size();) {
     const size_t start = next;
     UChar32 c = 0;
-    U8_NEXT(text.data(), next, text.size(), c);
-    if (c <= 0) return Line::kNotUtf8;  // A NUL means UTF-16, or no text at all.
+    U8_NEXT(text.data(), next, text.size(), c);  // NOLINT(bugprone-inc-dec-in-conditions)
+    if (c <= 0) return Line::kNotUtf8;           // A NUL means UTF-16, or no text at all.
     const bool in_word = (U_GET_GC_MASK(c) & (U_GC_L_MASK | U_GC_M_MASK | U_GC_N_MASK)) != 0;
     const bool stands_alone = c > 0x7f && u_hasBinaryProperty(c, UCHAR_IDEOGRAPHIC);
     if ((!in_word || stands_alone) && !word.empty()) on_word(std::exchange(word, {}));

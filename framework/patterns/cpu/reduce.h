@@ -125,10 +125,10 @@ class SegmentReduction {
 
   template <int kLanes, int kWhole>
   void DoPass(const SegmentTask& task, int64_t column, int64_t columns) const {
-    const int64_t lookahead = Lookahead(rows_, columns);
     // Only picked rows that are not whole cache lines can end in a line that no vector starts in.
     const bool ragged_end = kWhole == 1 || (kWhole > 1 && rows_.stride * sizeof(T) % 64 != 0);
     const auto run = [&](auto has_ids) {
+      constexpr int64_t kLookahead = has_ids ? 16 : 24;  // Rows, enough to hide main memory.
       ForEachItem(task, [&](int64_t item, int64_t first, int64_t last) {
         ColumnTotals<Reducer, kLanes, kWhole> totals(reducer_, columns);
         int64_t next = first;
@@ -136,11 +136,12 @@ class SegmentReduction {
           for (; last - next > 4; next += 4)
             totals.AddFour(reducer_, rows_.data + next * rows_.stride, rows_.stride);
         }
-        ForEachRow<has_ids>(rows_, next, last, column, lookahead, [&](const T* row, const T* soon) {
-          // The processor follows narrow rows that come in order by itself.
-          totals.template Add<has_ids || (kWhole > 1)>(reducer_, row, soon);
-          if (has_ids && ragged_end) __builtin_prefetch(soon + columns - 1);
-        });
+        ForEachRow<has_ids>(rows_, next, last, column, kLookahead,
+                            [&](const T* row, const T* soon) {
+                              // The processor follows narrow rows that come in order by itself.
+                              totals.template Add<has_ids || (kWhole > 1)>(reducer_, row, soon);
+                              if (has_ids && ragged_end) __builtin_prefetch(soon + columns - 1);
+                            });
         const int64_t position = item * rows_.width + column;
         if (task.totals != nullptr) [[unlikely]] {
           A* kept = static_cast<A*>(task.totals) + position;

@@ -71,15 +71,6 @@ auto ReduceRun(const Reducer& reducer, const T* data, int64_t count) {
   return reducer.Combine(total, rest);
 }
 
-// How many rows ahead to prefetch: far for main memory, but no more than fit in the nearest cache.
-template <typename T>
-int64_t Lookahead(const RowReader<T>& rows, int64_t columns) {
-  constexpr int64_t kNearBytes = 4 << 20;
-  const int64_t bytes = columns * sizeof(T);
-  const bool near = rows.height * rows.width * static_cast<int64_t>(sizeof(T)) <= kNearBytes;
-  return near || bytes > 640 ? 16 : 32;
-}
-
 // Calls `visit(row, soon)` for the rows [first, last), which are not none, from `column` on.
 // `soon` is the row that is `ahead` of each.
 template <bool kHasIds, typename T, typename Visit>

@@ -12,8 +12,8 @@ namespace {
 
 // Costs are in elements read.
 constexpr int64_t kTaskCost = 3 * kTaskElements;
-constexpr int64_t kMaxStretches = 1024;
 constexpr int64_t kColumnBlock = 2048;
+constexpr int64_t kOnePassColumns = 256;
 
 // However narrow a row is, it takes a cycle or two, unless its neighbours share a vector.
 int64_t RowCost(const RowShape& rows) {
@@ -25,6 +25,15 @@ int64_t SegmentWeight(const RowShape& rows) { return rows.adjacent ? 24 : 2; }
 
 int64_t Work(const Segments& segments, const RowShape& rows) {
   return rows.count + SegmentWeight(rows) * segments.count;
+}
+
+// No result depends on this, so it can suit the pool: enough to even out the threads' loads, and no
+// more, since finding a stretch takes two searches.
+int64_t CountStretches(int64_t work, const RowShape& rows, int threads) {
+  if (IsSmall(work, RowCost(rows), kTaskCost)) return 1;
+  const int64_t most = work / (kTaskCost / RowCost(rows));
+  if (rows.width > kOnePassColumns) return most;  // Its passes should find their pages still open.
+  return std::min<int64_t>(most, threads == 1 ? 1 : 8 * threads);
 }
 
 // The long segments' chunks.
@@ -94,9 +103,7 @@ void RunShort(const Segments& segments, SegmentTask task,
     totals = static_cast<std::byte*>(scratch->WriteBytes(ctx.stream()));
   }
   const int64_t blocks = std::max<int64_t>(rows.width / kColumnBlock, 1);
-  const int64_t stretches = IsSmall(work, RowCost(rows), kTaskCost)
-                                ? 1
-                                : std::min(work / (kTaskCost / RowCost(rows)), kMaxStretches);
+  const int64_t stretches = CountStretches(work, rows, ctx.thread_pool().size());
   const int64_t grain = CeilDiv(work, stretches);
   RunTasks(ctx, stretches * blocks, [&](int64_t index) {
     const int64_t block = index % blocks;

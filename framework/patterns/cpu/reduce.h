@@ -20,8 +20,8 @@ class SegmentReduction {
         rows_(rows),
         segments_(segments),
         out_(out),
-        shape_{rows.count, rows.width, rows.width == 1 && rows.stride == 1 && rows.ids == nullptr} {
-  }
+        shape_{rows.count, rows.width, rows.width == 1 && rows.stride == 1 && rows.ids == nullptr,
+               rows.ids != nullptr} {}
 
   void Run(const Context& ctx) const {
     RunSegmentTasks(
@@ -104,10 +104,19 @@ class SegmentReduction {
       DoColumns<kLanes / 2, 1>(task);
     } else if constexpr (kWhole == 1) {
       DoPass<kLanes, 1>(task, 0, rows_.width);
-    } else if (rows_.width == kLanes) {
-      DoPass<kLanes, 0>(task, 0, kLanes);
     } else {
-      DoPasses<kLanes, kWhole>(task);
+      DoFullVectors<kLanes, 0, kWhole>(task);
+    }
+  }
+
+  template <int kLanes, int kWhole, int kMaxWhole>
+  void DoFullVectors(const SegmentTask& task) const {
+    if constexpr (kWhole > kMaxExactWhole) {
+      DoPasses<kLanes, kMaxWhole>(task);
+    } else if (rows_.width <= (kWhole + 1) * kLanes) {
+      DoPass<kLanes, kWhole>(task, 0, kWhole == 0 ? kLanes : rows_.width);
+    } else {
+      DoFullVectors<kLanes, kWhole + 1, kMaxWhole>(task);
     }
   }
 
@@ -125,10 +134,13 @@ class SegmentReduction {
 
   template <int kLanes, int kWhole>
   void DoPass(const SegmentTask& task, int64_t column, int64_t columns) const {
-    // Only picked rows that are not whole cache lines can end in a line that no vector starts in.
-    const bool ragged_end = kWhole == 1 || (kWhole > 1 && rows_.stride * sizeof(T) % 64 != 0);
+    // A picked row that is not whole cache lines can end in a line that no vector starts in.
+    const bool ragged_end =
+        kWhole > kMaxExactWhole ? rows_.stride * sizeof(T) % 64 != 0 : kWhole > 0;
+    const bool in_main_memory =
+        kWhole > kMaxExactWhole && rows_.height * rows_.width * sizeof(T) > size_t{24} << 20;
     const auto run = [&](auto has_ids) {
-      constexpr int64_t kLookahead = has_ids ? 16 : 24;  // Rows, enough to hide main memory.
+      const int64_t lookahead = in_main_memory ? 32 : has_ids ? 16 : 24;
       ForEachItem(task, [&](int64_t item, int64_t first, int64_t last) {
         ColumnTotals<Reducer, kLanes, kWhole> totals(reducer_, columns);
         int64_t next = first;
@@ -136,12 +148,11 @@ class SegmentReduction {
           for (; last - next > 4; next += 4)
             totals.AddFour(reducer_, rows_.data + next * rows_.stride, rows_.stride);
         }
-        ForEachRow<has_ids>(rows_, next, last, column, kLookahead,
-                            [&](const T* row, const T* soon) {
-                              // The processor follows narrow rows that come in order by itself.
-                              totals.template Add<has_ids || (kWhole > 1)>(reducer_, row, soon);
-                              if (has_ids && ragged_end) __builtin_prefetch(soon + columns - 1);
-                            });
+        ForEachRow<has_ids>(rows_, next, last, column, lookahead, [&](const T* row, const T* soon) {
+          // The processor follows narrow rows that come in order by itself.
+          totals.template Add<has_ids || (kWhole > 1)>(reducer_, row, soon);
+          if (has_ids && ragged_end) __builtin_prefetch(soon + columns - 1);
+        });
         const int64_t position = item * rows_.width + column;
         if (task.totals != nullptr) [[unlikely]] {
           A* kept = static_cast<A*>(task.totals) + position;

@@ -97,9 +97,13 @@ void ForEachRow(const RowReader<T>& rows, int64_t first, int64_t last, int64_t c
   }
 }
 
+// Rows of up to this many whole vectors, and one more, get a loop for just their number.
+inline constexpr int kMaxExactWhole = 3;
+
 // The totals of kLanes to (kWhole + 1) * kLanes columns, in registers. After the whole vectors
 // comes one that ends with the last column; that it may overlap them costs less than a mask would.
-// One loop serves every width, as the branches that skip unused vectors always go the same way.
+// One loop serves all the wider rows, as the branches that skip unused vectors always go the same
+// way.
 template <typename Reducer, int kLanes, int kWhole>
 class ColumnTotals {
  public:
@@ -116,9 +120,10 @@ class ColumnTotals {
   // With kPrefetch it also asks for the same columns of the row `soon`.
   template <bool kPrefetch, typename T>
   void Add(const Reducer& reducer, const T* row, const T* soon) {
-    if (kPrefetch && kWhole <= 1) __builtin_prefetch(soon);
+    constexpr bool kFitsInLine = kMaxColumns * sizeof(T) <= 64;
+    if (kPrefetch && kFitsInLine) __builtin_prefetch(soon);
     ForEach([&](Vector& total, int64_t column) {
-      if (kPrefetch && kWhole > 1) __builtin_prefetch(soon + column);
+      if (kPrefetch && !kFitsInLine) __builtin_prefetch(soon + column);
       total = Vectors{reducer}.Add(total, row + column);
     });
   }
@@ -140,7 +145,9 @@ class ColumnTotals {
   template <typename Visit>
   void ForEach(const Visit& visit) {
     [&]<int... k>(std::integer_sequence<int, k...>) {
-      (void)(((kWhole == 1 || k * kLanes < last_) && (visit(totals_[k], k * kLanes), true)) && ...);
+      (void)(((kWhole <= kMaxExactWhole || k * kLanes < last_) &&
+              (visit(totals_[k], k * kLanes), true)) &&
+             ...);
     }(std::make_integer_sequence<int, kWhole>());
     visit(totals_[kWhole], last_);
   }

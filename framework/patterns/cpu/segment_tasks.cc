@@ -17,7 +17,8 @@ constexpr int64_t kOnePassColumns = 256;
 
 // However narrow a row is, it takes a cycle or two, unless its neighbours share a vector.
 int64_t RowCost(const RowShape& rows) {
-  return rows.adjacent ? 2 : std::clamp<int64_t>(rows.width, 24, kColumnBlock);
+  if (rows.adjacent) return 2;
+  return std::clamp<int64_t>(rows.width, 24, kColumnBlock) + (rows.picked ? 16 : 0);
 }
 
 // What a segment costs besides its rows, in rows.

@@ -21,6 +21,7 @@ struct RowShape {
   int64_t count;
   int64_t width;
   bool adjacent;  // Rows are single elements, side by side.
+  bool picked;    // By ids.
 };
 
 // Some columns of the items [first, last). Items are segments, of which it skips the long ones, or

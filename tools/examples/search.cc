@@ -12,7 +12,7 @@
 
 #include "loden/tools/examples/search_index.h"
 
-DEFINE_string(query, "how is memory kept safe across streams", "What to look for.");
+DEFINE_string(query, "when can a freed block serve another stream", "What to look for.");
 DEFINE_uint32(top, 3, "How many paragraphs to print.");
 DEFINE_string(place, "cpu", "Where to compute: cpu, sim:0 or cuda:0.");
 DECLARE_bool(help);

@@ -8,8 +8,8 @@
 
 namespace loden::cpu {
 
-// About how many elements make a task worth handing to a thread. Work is cut by this alone, never
-// by the number of threads, so results are the same bits with any pool.
+// About how many elements make a task worth handing to a thread. RunRanges cuts by this alone,
+// never by the number of threads, so results are the same bits with any pool.
 inline constexpr int64_t kTaskElements = 16384;
 
 // Sharing a loop costs a microsecond or two, so one of fewer tasks than this stays on one thread.

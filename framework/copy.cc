@@ -2,7 +2,7 @@
 
 #include "loden/framework/creation.h"
 #include "loden/framework/operators/typed_operator.h"
-#include "loden/framework/patterns/map_plan.h"
+#include "loden/framework/overlap.h"
 #include "loden/memory/copy.h"
 
 namespace loden {
@@ -21,7 +21,7 @@ void CopyAsBytes(const Stream& stream, const DenseTensor& to, const DenseTensor&
 
 void CopyWithinPlace(const Context& ctx, const DenseTensor& to, const DenseTensor& from) {
   static constinit TypedOperator<void(DenseTensor&, const DenseTensor&)> copy("copy");
-  if (!ctx.place().is_cpu() && SameBytes(to, from) && !internal::Overlap(to, from)) {
+  if (!ctx.place().is_cpu() && SameBytes(to, from) && !MayOverlap(to, from)) {
     return CopyAsBytes(ctx.stream(), to, from);
   }
   DenseTensor target = to;
@@ -32,6 +32,9 @@ void CopyWithinPlace(const Context& ctx, const DenseTensor& to, const DenseTenso
 
 void Copy(const Context& ctx, const DenseTensor& to, const DenseTensor& from) {
   from.BroadcastStrides(to.shape());  // Checks the shapes before anything is moved.
+  LODEN_REQUIRE(IsComplex(to.dtype()) || !IsComplex(from.dtype()), kInvalidArgument, "casting ",
+                from.dtype(), " to ", to.dtype(),
+                " would lose the imaginary parts: Reinterpret gives both parts as floats");
   if (to.numel() == 0) return;
   if (to.place() != from.place() && SameBytes(to, from)) return CopyAsBytes(ctx.stream(), to, from);
   if (to.place().is_cpu() && to.is_contiguous() && !from.place().is_cpu() &&
@@ -70,6 +73,10 @@ LoDTensor To(const Context& ctx, const LoDTensor& tensor) {
   return {To(ctx, tensor.values()), tensor.lod()};
 }
 
+SelectedRows To(const Context& ctx, const SelectedRows& tensor) {
+  return {tensor.rows(), To(ctx, tensor.values()), tensor.height()};
+}
+
 DenseTensor Contiguous(const Context& ctx, const DenseTensor& tensor) {
   tensor.RequirePlace(ctx.place());
   return tensor.is_contiguous() ? tensor : Clone(ctx, tensor);
@@ -81,6 +88,10 @@ DenseTensor Cast(const Context& ctx, const DenseTensor& tensor, DataType dtype) 
   DenseTensor cast = Empty(ctx, tensor.shape(), dtype);
   Copy(ctx, cast, tensor);
   return cast;
+}
+
+LoDTensor Cast(const Context& ctx, const LoDTensor& tensor, DataType dtype) {
+  return {Cast(ctx, tensor.values(), dtype), tensor.lod()};
 }
 
 }  // namespace loden

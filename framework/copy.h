@@ -6,6 +6,7 @@
 
 #include "loden/framework/dense_tensor.h"
 #include "loden/framework/lod_tensor.h"
+#include "loden/framework/selected_rows.h"
 
 namespace loden {
 
@@ -22,10 +23,13 @@ DenseTensor Clone(const Context& ctx, const DenseTensor& tensor);
 // it.
 DenseTensor To(const Context& ctx, const DenseTensor& tensor);
 LoDTensor To(const Context& ctx, const LoDTensor& tensor);
+SelectedRows To(const Context& ctx, const SelectedRows& tensor);
 
-// These two take a tensor that is at the Context's place already.
+// These take a tensor that is at the Context's place already.
 DenseTensor Contiguous(const Context& ctx, const DenseTensor& tensor);
-// Floats become integers by truncation, saturating, with NaN as zero. Integers wrap.
+// Floats become integers by truncation, saturating, with NaN as zero. Integers wrap. Complex
+// numbers become only complex ones.
 DenseTensor Cast(const Context& ctx, const DenseTensor& tensor, DataType dtype);
+LoDTensor Cast(const Context& ctx, const LoDTensor& tensor, DataType dtype);
 
 }  // namespace loden

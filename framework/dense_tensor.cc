@@ -4,6 +4,8 @@
 #include <array>
 #include <cstdlib>
 
+#include "loden/framework/copy.h"
+
 namespace loden {
 namespace {
 
@@ -69,6 +71,28 @@ DenseTensor::DenseTensor(Storage storage, DataType dtype, const Shape& shape, co
   LODEN_REQUIRE(reinterpret_cast<uintptr_t>(data) % SizeOf(dtype) == 0, kInvalidArgument,
                 "the address ", data, " is not aligned for ", dtype);
   UpdateContiguous();
+}
+
+int64_t DenseTensor::capacity() const {
+  if (!contiguous_ || !IsSoleOwner() || storage_.read_only()) return numel();
+  return static_cast<int64_t>(storage_.size()) / SizeOf(dtype_) - offset_;
+}
+
+void DenseTensor::Resize(const Context& ctx, const Shape& shape) {
+  const int64_t room = capacity();
+  if (contiguous_ && shape.numel() <= room && storage_.allocation() != nullptr) {
+    *this = DenseTensor(*this, shape.dims());
+    return;
+  }
+  if (storage_.allocation() != nullptr) RequirePlace(ctx.place());
+  LODEN_REQUIRE(!storage_.read_only(), kFailedPrecondition, "cannot resize read-only ", shape_,
+                " to ", shape);
+  // The spare room keeps growth by small steps linear.
+  const int64_t count = shape.numel();
+  const DenseTensor block(ctx, {count > room ? std::max(count, room + room / 2) : count}, dtype_);
+  if (const int64_t kept = std::min(numel(), count); kept > 0)
+    Copy(ctx, block.Slice(0, 0, kept), Contiguous(ctx, *this).Reshape({-1}).Slice(0, 0, kept));
+  *this = DenseTensor(block, shape.dims());
 }
 
 std::pair<int64_t, int64_t> DenseTensor::Bounds() const {

@@ -5,6 +5,7 @@
 #include <iosfwd>
 #include <span>
 #include <utility>
+#include <vector>
 
 #include "loden/core/data_type.h"
 #include "loden/core/shape.h"
@@ -73,6 +74,21 @@ class DenseTensor {
   DenseTensor Squeeze(int64_t axis) const;
   DenseTensor Unsqueeze(int64_t axis) const;
   DenseTensor ReadOnly() const;
+  // Consecutive pieces of these extents, which add up to the axis's. One may be -1.
+  std::vector<DenseTensor> Split(int64_t axis, const std::vector<int64_t>& extents) const;
+  // Always `count` pieces. The first ones are one longer if they cannot all be equal.
+  std::vector<DenseTensor> Chunk(int64_t axis, int64_t count) const;
+  // The same bytes as another dtype. If its size differs, the last axis must be contiguous, and
+  // grows or shrinks to fit.
+  DenseTensor Reinterpret(DataType dtype) const;
+
+  // Makes this tensor, but not its copies or views, row-major with a new shape. Its first elements
+  // keep their values, and the others have none. Shrinking keeps the capacity. Growing past that
+  // allocates, with room to spare, as any Resize of a tensor that is not contiguous does.
+  void Resize(const Context& ctx, const Shape& shape);
+  // How many elements Resize can give it in place. While its memory is shared that is only numel(),
+  // since what lies beyond may be another view's.
+  int64_t capacity() const;
 
   // Elements
 
@@ -117,6 +133,11 @@ class DenseTensor {
 
   void RequireDataType(DataType dtype) const {
     LODEN_REQUIRE(dtype_ == dtype, kInvalidArgument, "expected ", dtype, " elements, not ", dtype_);
+  }
+  // That it is neither read-only nor a view in which two indices name one element.
+  void RequireWritable() const {
+    storage_.RequireWritable();
+    if (!contiguous_) RequireNoSelfOverlap();
   }
   void RequirePlace(Place expected) const {
     LODEN_REQUIRE(place() == expected, kInvalidArgument, "expected a tensor on ", expected,

@@ -167,4 +167,62 @@ DenseTensor DenseTensor::ReadOnly() const {
   return view;
 }
 
+std::vector<DenseTensor> DenseTensor::Split(int64_t axis,
+                                            const std::vector<int64_t>& extents) const {
+  const auto unknowns = std::ranges::count(extents, -1);
+  int64_t rest = extent(axis);
+  bool fits = unknowns <= 1;
+  for (const int64_t piece : extents) {
+    fits = fits && piece >= -1 && piece <= rest;
+    if (fits && piece > 0) rest -= piece;
+  }
+  LODEN_REQUIRE(fits && (unknowns == 1 || rest == 0), kInvalidArgument, "cannot split axis ", axis,
+                " of shape ", shape_, " into [", StrJoin(extents), ']');
+  std::vector<DenseTensor> pieces;
+  pieces.reserve(extents.size());
+  for (int64_t begin = 0; const int64_t piece : extents) {
+    const int64_t end = begin + (piece == -1 ? rest : piece);
+    pieces.push_back(Slice(axis, std::exchange(begin, end), end));
+  }
+  return pieces;
+}
+
+std::vector<DenseTensor> DenseTensor::Chunk(int64_t axis, int64_t count) const {
+  LODEN_REQUIRE(count > 0, kInvalidArgument, "cannot cut a tensor into ", count, " pieces");
+  std::vector<int64_t> extents(count, extent(axis) / count);
+  std::fill_n(extents.begin(), extent(axis) % count, extents[0] + 1);
+  return Split(axis, extents);
+}
+
+DenseTensor DenseTensor::Reinterpret(DataType dtype) const {
+  // Only the bytes 0 and 1 are valid bools, so neither reading nor writing others may be possible.
+  LODEN_REQUIRE(dtype != DataType::kBool || dtype_ == dtype, kInvalidArgument,
+                "cannot reinterpret ", dtype_, " as bool: convert it with Cast()");
+  const Storage storage =
+      dtype_ == DataType::kBool && dtype_ != dtype ? storage_.ReadOnly() : storage_;
+  const int64_t from = SizeOf(dtype_);
+  const int64_t to = SizeOf(dtype);
+  if (from == to) return {storage, dtype, shape_, strides_, offset_};
+  const int last = rank() - 1;
+  bool fits = last >= 0 && (strides_[last] == 1 || shape_[last] <= 1);
+  const auto rescaled = [&](int64_t elements) {
+    int64_t bytes = 0;
+    fits = fits && !__builtin_mul_overflow(elements, from, &bytes) && bytes % to == 0;
+    return bytes / to;
+  };
+  Dims extents = shape_.dims();
+  Dims strides = strides_;
+  for (int axis = 0; axis < last; ++axis) {
+    if (shape_[axis] > 1) strides[axis] = rescaled(strides[axis]);
+  }
+  const int64_t width = fits ? rescaled(shape_[last]) : 0;
+  const int64_t offset = rescaled(offset_);
+  LODEN_REQUIRE(fits, kInvalidArgument, "cannot reinterpret ", dtype_, shape_, " with strides ",
+                strides_, " and offset ", offset_, " as ", dtype,
+                ": its last axis must be contiguous, and hold whole, aligned elements");
+  extents[last] = width;
+  strides[last] = 1;
+  return {storage, dtype, extents, strides, offset};
+}
+
 }  // namespace loden

@@ -13,3 +13,4 @@
 #include "loden/framework/patterns/map_rows.h"
 #include "loden/framework/patterns/reduce.h"
 #include "loden/framework/patterns/reducers.h"
+#include "loden/framework/selected_rows.h"

@@ -38,15 +38,26 @@ LoD::Level OffsetsOf(const std::vector<int64_t>& lengths, size_t level) {
 
 }  // namespace
 
-LoD LoD::FromOffsets(std::vector<Level> levels) {
+LoD LoD::FromOffsets(const std::vector<Level>& levels) {
   std::vector<CheckedLevel> checked;
   checked.reserve(levels.size());
-  for (size_t level = 0; level < levels.size(); ++level) {
-    const Level& offsets = levels[level];
+  return Extend(std::move(checked), levels);
+}
+
+LoD LoD::WithLastLevel(const Level& offsets) const {
+  std::vector<CheckedLevel> checked;
+  checked.reserve(depth_ + 1);
+  for (int level = 0; level < depth_; ++level) checked.push_back(at(level));
+  return Extend(std::move(checked), {&offsets, 1});
+}
+
+LoD LoD::Extend(std::vector<CheckedLevel> checked, std::span<const Level> finer) {
+  for (const Level& offsets : finer) {
+    const size_t level = checked.size();
     const int64_t longest = CheckOffsets(offsets.HostRead(), level);
     checked.push_back({offsets, longest});  // A copy, which refuses a level with an open span.
     if (level == 0) continue;
-    const Level& above = levels[level - 1];
+    const Level& above = checked[level - 1].offsets;
     LODEN_REQUIRE(std::cmp_equal(above.back(), offsets.size() - 1), kInvalidArgument, "LoD level ",
                   level - 1, ", position ", above.size() - 1, ": it ends at ", above.back(),
                   ", but level ", level, " has ", offsets.size() - 1, " sequences");
@@ -61,7 +72,7 @@ LoD LoD::FromLengths(const std::vector<std::vector<int64_t>>& levels) {
   std::vector<Level> offsets;
   offsets.reserve(levels.size());
   for (const auto& lengths : levels) offsets.push_back(OffsetsOf(lengths, offsets.size()));
-  return FromOffsets(std::move(offsets));
+  return FromOffsets(offsets);
 }
 
 std::vector<int64_t> LoD::lengths(int level) const {

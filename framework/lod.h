@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <iosfwd>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "loden/memory/mixed_vector.h"
@@ -26,7 +27,7 @@ class LoD {
 
   // These throw an Error that names the level and the position of a bad value. A level that was
   // made on a device is downloaded once, and keeps its copy there.
-  static LoD FromOffsets(std::vector<Level> levels);
+  static LoD FromOffsets(const std::vector<Level>& levels);
   static LoD FromLengths(const std::vector<std::vector<int64_t>>& levels);
   // Lets FromLengths({{3, 4}}) mean one level.
   static LoD FromLengths(std::initializer_list<std::vector<int64_t>> levels) {
@@ -45,6 +46,8 @@ class LoD {
 
   // The levels above the last, whose rows are this LoD's finest sequences. It shares them.
   LoD WithoutLastLevel() const;
+  // With one more level, which divides each of this LoD's rows. It shares the others.
+  LoD WithLastLevel(const Level& offsets) const;
 
   friend bool operator==(const LoD& a, const LoD& b);
 
@@ -53,6 +56,8 @@ class LoD {
     Level offsets;
     int64_t max_length;
   };
+
+  static LoD Extend(std::vector<CheckedLevel> checked, std::span<const Level> finer);
 
   const CheckedLevel& at(int level) const {
     LODEN_REQUIRE(-depth_ <= level && level < depth_, kOutOfRange, "a LoD of depth ", depth_,

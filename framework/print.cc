@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <iomanip>
 #include <ostream>
 #include <string>
@@ -24,7 +25,10 @@ template <typename T>
 std::string Format(T value) {
   if constexpr (std::is_same_v<T, bool>) {
     return value ? "true" : "false";
-  } else if constexpr (HalfType<T>) {
+  } else if constexpr (ComplexType<T>) {
+    const std::string imaginary = Format(value.imag());
+    return StrCat(Format(value.real()), imaginary.starts_with('-') ? "" : "+", imaginary, 'j');
+  } else if constexpr (NarrowFloat<T>) {
     std::array<char, 32> text{};
     float rounded = value;
     for (int digits = 1; digits <= 5; ++digits) {
@@ -32,7 +36,8 @@ std::string Format(T value) {
                                       std::chars_format::general, digits)
                             .ptr;
       std::from_chars(text.data(), end, rounded);
-      if (T(rounded).bits == value.bits) break;
+      // Every large number would round to a type's saturated value.
+      if (T(rounded).bits == value.bits && std::abs(rounded - value) <= std::abs(value) / 16) break;
     }
     return Format(rounded);
   } else {
@@ -145,6 +150,16 @@ void PrintSequences(std::ostream& out, const LoDTensor& tensor, bool summarize, 
 std::ostream& operator<<(std::ostream& out, const DenseTensor& tensor) {
   PrintDense(out, tensor, tensor.numel() > kMaxElements, 0);
   return out;
+}
+
+std::ostream& operator<<(std::ostream& out, const SelectedRows& tensor) {
+  const MixedVector<int64_t>& rows = tensor.rows();
+  out << "rows ";
+  if (tensor.place().backend().traits().holds_data) {
+    PrintList(out, std::ssize(rows), rows.size() > kMaxElements, ", ",
+              [&](int64_t i) { out << rows[i]; });
+  }
+  return out << " of " << tensor.height() << ":\n" << tensor.values();
 }
 
 std::ostream& operator<<(std::ostream& out, const LoDTensor& tensor) {

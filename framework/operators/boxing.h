@@ -20,6 +20,23 @@ struct Boxing {
 };
 
 template <>
+struct Boxing<DenseTensor> {
+  static constexpr ValueKind kKind = ValueKind::kTensor;
+  static const DenseTensor& Unbox(const Value& value) {
+    return value.kind() == ValueKind::kLoDTensor ? value.As<LoDTensor>().values()
+                                                 : value.As<DenseTensor>();
+  }
+};
+
+template <>
+struct Boxing<Out> {
+  static constexpr ValueKind kKind = ValueKind::kTensor;
+  static Out Unbox(const Value& value) {
+    return value.kind() == ValueKind::kNone ? Out() : Out(Boxing<DenseTensor>::Unbox(value));
+  }
+};
+
+template <>
 struct Boxing<double> {
   static constexpr ValueKind kKind = ValueKind::kFloat;
   static double Unbox(const Value& value) {
@@ -62,8 +79,8 @@ template <typename Arg>
 void Describe(Parameter& parameter) {
   using T = std::decay_t<Arg>;
   parameter.kind = Boxing<T>::kKind;
-  parameter.written = kIsWritten<Arg>;
-  parameter.optional = requires(T argument) { argument.has_value(); };
+  parameter.written = kIsWritten<Arg> || std::is_same_v<T, Out>;
+  parameter.optional = std::is_same_v<T, Out> || requires(T argument) { argument.has_value(); };
   if (parameter.optional && !parameter.default_value) parameter.default_value = Value();
 }
 
@@ -72,11 +89,13 @@ template <typename R>
 struct Results {
   static std::vector<ValueKind> Kinds() { return {Boxing<R>::kKind}; }
   static void Box(R&& result, Values& values) { values.emplace_back(std::move(result)); }
+  static R Unbox(const Values& values) { return values.at(0).As<R>(); }
 };
 
 template <>
 struct Results<void> {
   static std::vector<ValueKind> Kinds() { return {}; }
+  static void Unbox(const Values& /*values*/) {}
 };
 
 template <typename... Ts>
@@ -85,6 +104,11 @@ struct Results<std::tuple<Ts...>> {
   static void Box(std::tuple<Ts...>&& results, Values& values) {
     values.reserve(sizeof...(Ts));
     std::apply([&](Ts&... result) { (values.emplace_back(std::move(result)), ...); }, results);
+  }
+  static std::tuple<Ts...> Unbox(const Values& values) {
+    return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
+      return std::tuple<Ts...>(values.at(kIndex).As<Ts>()...);
+    }(std::index_sequence_for<Ts...>());
   }
 };
 

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "loden/framework/operators/dispatch_type.h"
+#include "loden/framework/operators/kept_lod.h"
 #include "loden/framework/operators/operator.h"
 
 namespace loden {
@@ -11,7 +12,9 @@ using Bound = std::array<const Value*, kMaxParameters>;
 
 bool Accepts(const Parameter& parameter, ValueKind kind) {
   return kind == parameter.kind || (kind == ValueKind::kNone && parameter.optional) ||
-         (kind == ValueKind::kInt && parameter.kind == ValueKind::kFloat);
+         (kind == ValueKind::kInt && parameter.kind == ValueKind::kFloat) ||
+         (kind == ValueKind::kLoDTensor && parameter.kind == ValueKind::kTensor &&
+          (parameter.ragged != RaggedUse::kNone || parameter.written));
 }
 
 // Finds each parameter's value.
@@ -38,38 +41,46 @@ void Bind(const Schema& schema, Arguments<Value> positional, Arguments<NamedValu
   }
 }
 
-DataType DispatchType(std::span<const Value* const> arguments) {
+DataType DispatchType(const Schema& schema, const Bound& arguments) {
   internal::DispatchTypeFinder finder;
-  for (const Value* value : arguments) {
-    if (value->kind() == ValueKind::kTensor) finder.See(value->As<DenseTensor>());
-    if (value->kind() == ValueKind::kLoDTensor) finder.See(value->As<LoDTensor>());
-    if (value->kind() == ValueKind::kTensorList) finder.See(value->As<std::vector<DenseTensor>>());
-    if (value->kind() == ValueKind::kDataType) finder.See(value->As<DataType>());
+  for (size_t i = 0; i < schema.parameters.size(); ++i) {
+    const bool is_out = schema.parameters[i].written && schema.parameters[i].optional;
+    if (!is_out) arguments[i]->Visit([&](const auto& held) { finder.See(held); });
   }
   return finder.dtype();
 }
 
-Value WithoutData(const Context& meta, const Value& value) {
+// An argument's twin on "meta".
+struct WithoutData {
   // The layout and the read-only mark stay, since errors and views depend on them.
-  const auto twin = [&](const DenseTensor& tensor) {
+  DenseTensor operator()(const DenseTensor& tensor) const {
     const Storage storage(meta.allocator().Allocate(tensor.storage().size()));
-    return DenseTensor(tensor.storage().read_only() ? storage.ReadOnly() : storage, tensor.dtype(),
-                       tensor.shape(), tensor.strides(), tensor.offset());
-  };
-  switch (value.kind()) {
-    case ValueKind::kTensor:
-      return twin(value.As<DenseTensor>());
-    case ValueKind::kLoDTensor:
-      return LoDTensor(twin(value.As<LoDTensor>().values()), value.As<LoDTensor>().lod());
-    case ValueKind::kTensorList: {
-      std::vector<DenseTensor> twins = value.As<std::vector<DenseTensor>>();
-      std::ranges::transform(twins, twins.begin(), twin);
-      return twins;
-    }
-    default:
-      return value;
+    return {tensor.storage().read_only() ? storage.ReadOnly() : storage, tensor.dtype(),
+            tensor.shape(), tensor.strides(), tensor.offset()};
   }
-}
+  LoDTensor operator()(const LoDTensor& tensor) const {
+    return {(*this)(tensor.values()), tensor.lod()};
+  }
+  SelectedRows operator()(const SelectedRows& tensor) const {
+    return {tensor.rows(), (*this)(tensor.values()), tensor.height()};
+  }
+  template <typename T>
+  std::vector<T> operator()(std::vector<T> list) const {
+    std::ranges::transform(list, list.begin(), *this);
+    return list;
+  }
+  std::nullopt_t operator()(std::monostate /*none*/) const { return std::nullopt; }
+  template <typename T>
+  T operator()(const T& attribute) const {
+    return attribute;
+  }
+
+  Value Of(const Value& value) const {
+    return value.Visit([this](const auto& held) { return Value((*this)(held)); });
+  }
+
+  Context meta = Context("meta");
+};
 
 }  // namespace
 
@@ -79,24 +90,26 @@ Values Operator::Call(const Context& ctx, Arguments<Value> positional,
     const Schema& expected = schema();
     Bound bound;
     Bind(expected, positional, named, bound);
-    const Kernel& kernel =
-        Resolve(ctx.place(), DispatchType({bound.data(), expected.parameters.size()}));
+    const Kernel& kernel = Resolve(ctx.place(), DispatchType(expected, bound));
     // A kernel from another library may name its parameters otherwise.
     if (kernel.schema.get() != &expected) Bind(*kernel.schema, positional, named, bound);
-    return kernel.call_boxed(kernel, ctx, bound.data());
+    const internal::KeptLoD lod(*kernel.schema, {bound.data(), kernel.schema->parameters.size()});
+    Values results = kernel.call_boxed(kernel, ctx, bound.data());
+    lod.PutOn(results);
+    return results;
   });
 }
 
 std::optional<Values> Operator::Infer(Arguments<Value> positional,
                                       Arguments<NamedValue> named) const {
   if (KernelRegistry().Keys(name_ + "/sim/").empty()) return std::nullopt;
-  const Context meta("meta");
+  const WithoutData twins;
   Values meta_positional;
   std::vector<NamedValue> meta_named;
-  for (const Value& value : positional) meta_positional.push_back(WithoutData(meta, value));
-  for (const auto& [name, value] : named) meta_named.emplace_back(name, WithoutData(meta, value));
+  for (const Value& value : positional) meta_positional.push_back(twins.Of(value));
+  for (const auto& [name, value] : named) meta_named.emplace_back(name, twins.Of(value));
   try {
-    return Call(meta, meta_positional, meta_named);
+    return Call(twins.meta, meta_positional, meta_named);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::kDataDependent) throw;
     return std::nullopt;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "loden/framework/lod_tensor.h"
+#include "loden/framework/selected_rows.h"
 
 namespace loden::internal {
 
@@ -15,7 +16,9 @@ class DispatchTypeFinder {
     if (!of_tensor_) of_tensor_ = tensor.dtype();
   }
   void See(const LoDTensor& tensor) { See(tensor.values()); }
-  void See(const std::vector<DenseTensor>& tensors) {
+  void See(const SelectedRows& tensor) { See(tensor.values()); }
+  template <typename T>
+  void See(const std::vector<T>& tensors) {
     if (!tensors.empty()) See(tensors[0]);
   }
   void See(DataType dtype) {

@@ -13,8 +13,10 @@
 //
 //   LODEN_REGISTER_KERNEL("acme::swish", Swish, FloatTypes, "x", Parameter("beta", 1.0));
 //
-// They may be tensors (a `DenseTensor&` is written), lists of them, bool, int64_t, double,
-// std::string, DataType, Dims, NamedEnums, and std::optionals of those.
+// They may be tensors of each kind (a `DenseTensor&` is written), std::vectors of them or of
+// int64_t, Out, LoD, bool, int64_t, double, std::string, DataType, Dims, NamedEnums, and
+// std::optionals of those. ElementWise("x") or RowWise("x") in place of a name lets a dense
+// parameter be ragged.
 //
 // g++ registers for "cpu" and "sim", and nvcc for "cuda". To serve one back end, or to override
 // another library's kernel, give a KernelName in place of the name.

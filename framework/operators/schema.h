@@ -10,6 +10,9 @@
 
 namespace loden {
 
+// How a kernel on dense tensors treats a ragged argument.
+enum class RaggedUse : uint8_t { kNone, kElementWise, kRowWise };
+
 // One argument of an operator. A registration gives the name and any default; the rest comes from
 // the kernel's C++ signature.
 struct Parameter {
@@ -22,8 +25,18 @@ struct Parameter {
   std::optional<Value> default_value;
   ValueKind kind = ValueKind::kNone;
   bool optional = false;  // A std::optional, which takes none.
-  bool written = false;   // A DenseTensor&.
+  bool written = false;   // A DenseTensor& or an Out.
+  RaggedUse ragged = RaggedUse::kNone;
+  int ragged_outputs = 0;
 };
+
+// These name a DenseTensor parameter that also takes a LoDTensor. The kernel sees its values, and
+// the first `outputs` results keep its LoD. A call's ragged arguments must have equal LoDs.
+//
+// Element-wise parameters broadcast against each other, as long as that keeps the rows.
+Parameter ElementWise(const char* name, int outputs = 1);
+// A row-wise one is worked on along its last axis, which must not be the ragged one.
+Parameter RowWise(const char* name, int outputs = 1);
 
 struct Schema {
   std::string name;

@@ -5,10 +5,28 @@
 
 namespace loden {
 
+Value::Value(const Value& other) = default;
+Value::Value(Value&& other) noexcept = default;
+Value& Value::operator=(const Value& other) = default;
+Value& Value::operator=(Value&& other) noexcept = default;
+Value::~Value() = default;
+
 std::string_view NameOf(ValueKind kind) {
-  static constexpr std::array<std::string_view, 10> kNames = {
-      "none",  "bool", "int",    "float",      "string",
-      "dtype", "dims", "tensor", "lod_tensor", "tensor_list"};
+  static constexpr std::array<std::string_view, 15> kNames = {"none",
+                                                              "bool",
+                                                              "int",
+                                                              "float",
+                                                              "string",
+                                                              "dtype",
+                                                              "dims",
+                                                              "tensor",
+                                                              "lod_tensor",
+                                                              "tensor_list",
+                                                              "int_list",
+                                                              "lod",
+                                                              "lod_tensor_list",
+                                                              "selected_rows",
+                                                              "selected_rows_list"};
   return kNames.at(static_cast<size_t>(kind));
 }
 

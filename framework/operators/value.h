@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -10,6 +11,8 @@
 
 #include "loden/framework/dense_tensor.h"
 #include "loden/framework/lod_tensor.h"
+#include "loden/framework/operators/out.h"
+#include "loden/framework/selected_rows.h"
 
 namespace loden {
 
@@ -25,6 +28,11 @@ enum class ValueKind : uint8_t {
   kTensor,
   kLoDTensor,
   kTensorList,
+  kIntList,
+  kLoD,
+  kLoDTensorList,
+  kSelectedRows,
+  kSelectedRowsList,
 };
 
 std::string_view NameOf(ValueKind kind);
@@ -59,7 +67,22 @@ class Value {
   Value(DenseTensor&& tensor) : held_(std::move(tensor)) {}
   Value(LoDTensor tensor) : held_(std::move(tensor)) {}
   Value(std::vector<DenseTensor> tensors) : held_(std::move(tensors)) {}
+  Value(std::vector<int64_t> numbers) : held_(std::move(numbers)) {}
+  Value(LoD lod) : held_(std::move(lod)) {}
+  Value(std::vector<LoDTensor> tensors) : held_(std::move(tensors)) {}
+  Value(SelectedRows tensor) : held_(std::move(tensor)) {}
+  Value(std::vector<SelectedRows> tensors) : held_(std::move(tensors)) {}
+  Value(Out out) : Value(out.given() == nullptr ? Value() : Value(*out.given())) {}
+  template <typename T>
+  Value(const std::optional<T>& optional) : Value(optional ? Value(*optional) : Value()) {}
   // NOLINTEND(google-explicit-constructor)
+
+  // Out of line, since they are long and would be compiled again with every kernel.
+  Value(const Value& other);
+  Value(Value&& other) noexcept;
+  Value& operator=(const Value& other);
+  Value& operator=(Value&& other) noexcept;
+  ~Value();
 
   ValueKind kind() const { return static_cast<ValueKind>(held_.index()); }
 
@@ -73,6 +96,12 @@ class Value {
     return *held;
   }
 
+  // Returns `visitor(what it holds)`, which is a std::monostate for none.
+  template <typename Visitor>
+  auto Visit(const Visitor& visitor) const {
+    return std::visit(visitor, held_);
+  }
+
   template <typename T, size_t kIndex = 0>
   static constexpr ValueKind KindOf() {
     if constexpr (std::is_same_v<T, std::variant_alternative_t<kIndex, Held>>) {
@@ -84,7 +113,8 @@ class Value {
 
  private:
   using Held = std::variant<std::monostate, bool, int64_t, double, std::string, DataType, Dims,
-                            DenseTensor, LoDTensor, std::vector<DenseTensor>>;
+                            DenseTensor, LoDTensor, std::vector<DenseTensor>, std::vector<int64_t>,
+                            LoD, std::vector<LoDTensor>, SelectedRows, std::vector<SelectedRows>>;
 
   Held held_;
 };

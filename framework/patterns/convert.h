@@ -9,14 +9,21 @@
 namespace loden {
 
 // One element to another type, alike on every back end. Floats become integers by truncation,
-// saturating, with NaN as zero. Integers wrap.
+// saturating, with NaN as zero. Integers wrap. A complex number has no real form, so Copy refuses
+// that; here it loses its imaginary part.
 template <typename To, typename From>
 LODEN_HOST_DEVICE To Convert(From value) {
   if constexpr (std::is_same_v<To, From>) {
     return value;
-  } else if constexpr (HalfType<From>) {
+  } else if constexpr (ComplexType<To> && ComplexType<From>) {
+    return To(value);
+  } else if constexpr (ComplexType<To>) {
+    return To(Convert<typename To::value_type>(value));
+  } else if constexpr (ComplexType<From>) {
+    return Convert<To>(value.real());
+  } else if constexpr (NarrowFloat<From>) {
     return Convert<To>(static_cast<float>(value));
-  } else if constexpr (HalfType<To>) {
+  } else if constexpr (NarrowFloat<To>) {
     return To(static_cast<float>(value));
   } else if constexpr (std::is_same_v<To, bool>) {
     return value != 0;
@@ -31,12 +38,12 @@ LODEN_HOST_DEVICE To Convert(From value) {
   }
 }
 
-// Element accesses with a conversion. A half type is touched through its bits, since a struct in a
-// loop keeps GCC from vectorising it.
+// Element accesses with a conversion. A narrow float is touched through its bits, since a struct in
+// a loop keeps GCC from vectorising it.
 template <typename To, typename T>
 LODEN_HOST_DEVICE To Load(const T* data, int64_t index) {
-  if constexpr (HalfType<T> && !std::is_same_v<To, T>) {
-    return Convert<To>(T::Decode(reinterpret_cast<const uint16_t*>(data)[index]));
+  if constexpr (NarrowFloat<T> && !std::is_same_v<To, T>) {
+    return Convert<To>(T::Decode(reinterpret_cast<const decltype(T::bits)*>(data)[index]));
   } else {
     return Convert<To>(data[index]);
   }
@@ -44,8 +51,8 @@ LODEN_HOST_DEVICE To Load(const T* data, int64_t index) {
 
 template <typename T, typename From>
 LODEN_HOST_DEVICE void Store(T* data, int64_t index, From value) {
-  if constexpr (HalfType<T> && !std::is_same_v<From, T>) {
-    reinterpret_cast<uint16_t*>(data)[index] = T::Encode(Convert<float>(value));
+  if constexpr (NarrowFloat<T> && !std::is_same_v<From, T>) {
+    reinterpret_cast<decltype(T::bits)*>(data)[index] = T::Encode(Convert<float>(value));
   } else {
     data[index] = Convert<T>(value);
   }

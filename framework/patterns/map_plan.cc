@@ -2,19 +2,12 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <functional>
 
 #include "loden/framework/copy.h"
+#include "loden/framework/overlap.h"
 
 namespace loden::internal {
 namespace {
-
-// Each element is then read just before it is overwritten.
-bool IsInPlace(const DenseTensor& out, const DenseTensor& input) {
-  return input.UnorderedExtent().data() == out.UnorderedExtent().data() &&
-         input.dtype() == out.dtype() && input.shape() == out.shape() &&
-         input.strides() == out.strides();
-}
 
 // The axes that have several elements, in the order that walks the output's memory.
 Dims LoopOrder(const DenseTensor& out) {
@@ -31,13 +24,6 @@ Dims LoopOrder(const DenseTensor& out) {
 
 }  // namespace
 
-bool Overlap(const DenseTensor& a, const DenseTensor& b) {
-  const std::span<const std::byte> x = a.UnorderedExtent();
-  const std::span<const std::byte> y = b.UnorderedExtent();
-  return a.place() == b.place() && std::less()(x.data(), y.data() + y.size()) &&
-         std::less()(y.data(), x.data() + x.size());
-}
-
 MapPlan PlanMap(Launch& launch, const DenseTensor& out,
                 std::initializer_list<const DenseTensor*> inputs,
                 std::vector<DenseTensor>& snapshots) {
@@ -46,9 +32,7 @@ MapPlan PlanMap(Launch& launch, const DenseTensor& out,
   plan.operand_count = 1;
   std::array<Dims, kMaxMapOperands> strides{out.strides()};
   for (const DenseTensor* input : inputs) {
-    // Tensors on "meta" all share one address, and have no values to protect.
-    if (Overlap(out, *input) && !IsInPlace(out, *input) &&
-        out.place().backend().traits().holds_data) {
+    if (MayOverlap(out, *input) && !AreSameElements(out, *input)) {
       input = &snapshots.emplace_back(Clone(launch.context(), *input));
     }
     strides[plan.operand_count] = input->BroadcastStrides(out.shape());

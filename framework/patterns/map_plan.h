@@ -27,9 +27,6 @@ struct MapPlan {
   Operand operands[kMaxMapOperands];
 };
 
-// Whether the bytes that two tensors span have any in common.
-bool Overlap(const DenseTensor& a, const DenseTensor& b);
-
 // Broadcasts the inputs to the output. An input that the output would overwrite before it is read
 // is replaced by a copy, which goes in `snapshots`.
 MapPlan PlanMap(Launch& launch, const DenseTensor& out,

@@ -12,11 +12,11 @@ struct GeluFunctor {
 };
 
 template <typename T>
-DenseTensor GeluKernel(const Context& ctx, const DenseTensor& x) {
-  return Map<T>(ctx, GeluFunctor(), x);
+DenseTensor GeluKernel(const Context& ctx, const DenseTensor& x, Out out) {
+  return out.Deliver(ctx, Map<T>(ctx, GeluFunctor(), x));
 }
 
-LODEN_REGISTER_KERNEL("gelu", GeluKernel, FloatTypes, "x");
+LODEN_REGISTER_KERNEL("gelu", GeluKernel, FloatTypes, ElementWise("x"), "out");
 
 }  // namespace
 }  // namespace loden

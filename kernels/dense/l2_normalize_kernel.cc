@@ -1,5 +1,5 @@
 #include "loden/framework/kernel.h"
-#include "loden/kernels/dense/dense.h"
+#include "loden/kernels/dense/row_wise.h"
 
 namespace loden {
 namespace {
@@ -18,13 +18,13 @@ struct Times {
 };
 
 template <typename T>
-DenseTensor L2NormalizeKernel(const Context& ctx, const DenseTensor& x, double epsilon) {
+DenseTensor L2NormalizeKernel(const Context& ctx, const DenseTensor& x, double epsilon, Out out) {
   LODEN_REQUIRE(epsilon >= 0, kInvalidArgument, "epsilon must not be negative, but is ", epsilon);
-  return MapRows<T>(ctx, InverseNorm{{}, epsilon}, Times(), x);
+  return out.Deliver(ctx, MapRows<T>(ctx, InverseNorm{{}, epsilon}, Times(), x));
 }
 
-LODEN_REGISTER_KERNEL("l2_normalize", L2NormalizeKernel, FloatTypes, "x",
-                      Parameter("epsilon", kDefaultNormEpsilon));
+LODEN_REGISTER_KERNEL("l2_normalize", L2NormalizeKernel, FloatTypes, RowWise("x"),
+                      Parameter("epsilon", kDefaultNormEpsilon), "out");
 
 }  // namespace
 }  // namespace loden

@@ -43,7 +43,7 @@ struct DotThread {
 };
 
 template <typename T>
-DenseTensor MatMulKernel(const Context& ctx, const DenseTensor& a, const DenseTensor& b) {
+DenseTensor Multiply(const Context& ctx, const DenseTensor& a, const DenseTensor& b) {
   LODEN_REQUIRE(a.rank() == 2 && b.rank() == 2 && a.extent(1) == b.extent(0), kInvalidArgument,
                 "cannot multiply shapes ", a.shape(), " and ", b.shape(),
                 ": they must be [m, k] and [k, n]");
@@ -63,7 +63,15 @@ DenseTensor MatMulKernel(const Context& ctx, const DenseTensor& a, const DenseTe
   return product;
 }
 
-LODEN_REGISTER_KERNEL("matmul", MatMulKernel, FloatTypes, "a", "b");
+template <typename T>
+DenseTensor MatMulKernel(const Context& ctx, const DenseTensor& a, const DenseTensor& b,
+                         bool transpose_a, bool transpose_b, Out out) {
+  return out.Deliver(
+      ctx, Multiply<T>(ctx, transpose_a ? a.Transpose() : a, transpose_b ? b.Transpose() : b));
+}
+
+LODEN_REGISTER_KERNEL("matmul", MatMulKernel, FloatTypes, "a", "b", Parameter("transpose_a", false),
+                      Parameter("transpose_b", false), "out");
 
 }  // namespace
 }  // namespace loden

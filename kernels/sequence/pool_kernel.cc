@@ -1,5 +1,5 @@
 #include "loden/framework/kernel.h"
-#include "loden/kernels/sequence/sequence.h"
+#include "loden/kernels/sequence/pool.h"
 
 namespace loden {
 namespace {

@@ -34,11 +34,11 @@ TEST_P(Copying, CrossesEveryPairOfPlacesAndLayouts) {
 }
 
 TEST_P(Copying, CastsBetweenEveryPairOfDtypes) {
-  for (const DataType from_type : AllDataTypes()) {
+  for (const DataType from_type : RealDataTypes()) {
     Doubles values = Iota(101);
     const DenseTensor from = TensorOf(ctx(), values, from_type);
     values = ValuesOf(from);
-    for (const DataType to_type : AllDataTypes()) {
+    for (const DataType to_type : RealDataTypes()) {
       SCOPED_TRACE(StrCat(from_type, " to ", to_type));
       const Doubles expected = ValuesOf(TensorOf(Context(), values, to_type));
       EXPECT_EQ(Cast(ctx(), from, to_type).dtype(), to_type);

@@ -75,7 +75,7 @@ Expected PlainProduct(const DenseTensor& a, const DenseTensor& b) {
 LODEN_SUITE_ON_EVERY_TARGET(Dense);
 
 TEST_P(Dense, AddsEveryDtypeWidthAndLayout) {
-  for (const DataType dtype : AllDataTypes()) {
+  for (const DataType dtype : RealDataTypes()) {
     if (dtype == DataType::kBool) continue;
     for (const int64_t width : kWidths) {
       const DenseTensor a = RandomTensor(ctx(), {9, width}, dtype, 1);

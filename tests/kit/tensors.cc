@@ -5,6 +5,8 @@
 #include <numeric>
 #include <random>
 
+#include "loden/framework/patterns/convert.h"
+
 namespace loden::test {
 namespace {
 
@@ -41,10 +43,9 @@ testing::AssertionResult Compare(const DenseTensor& tensor, const Doubles& expec
 
 }  // namespace
 
-std::vector<DataType> AllDataTypes() {
-  std::vector<DataType> dtypes(kDataTypeCount);
-  for (int i = 0; i < kDataTypeCount; ++i) dtypes[i] = static_cast<DataType>(i);
-  return dtypes;
+std::vector<DataType> RealDataTypes() {
+  return
+      []<typename... Ts>(TypeList<Ts...>) { return std::vector{kDataTypeOf<Ts>...}; }(RealTypes());
 }
 
 DenseTensor TensorOf(const Context& ctx, const Doubles& values, const Shape& shape,
@@ -53,8 +54,7 @@ DenseTensor TensorOf(const Context& ctx, const Doubles& values, const Shape& sha
                 " values do not fill shape ", shape);
   const DenseTensor tensor = Empty(Context(), shape, dtype);
   VisitDataType(dtype, [&]<typename T>(TypeTag<T>) {
-    std::ranges::transform(values, tensor.HostWrite<T>().begin(),
-                           [](double value) { return T(static_cast<ComputeType<T>>(value)); });
+    std::ranges::transform(values, tensor.HostWrite<T>().begin(), Convert<T, double>);
   });
   return To(ctx, tensor);
 }
@@ -68,7 +68,9 @@ Doubles ValuesOf(const DenseTensor& tensor) {
   const DenseTensor packed = Contiguous(cpu, To(cpu, tensor));
   return VisitDataType(tensor.dtype(), [&]<typename T>(TypeTag<T>) {
     const std::span<const T> elements = packed.HostRead<T>();
-    return Doubles(elements.begin(), elements.end());
+    Doubles values(elements.size());
+    std::ranges::transform(elements, values.begin(), Convert<double, T>);
+    return values;
   });
 }
 

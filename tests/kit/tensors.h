@@ -20,7 +20,8 @@ inline constexpr double kInf = std::numeric_limits<double>::infinity();
 
 inline constexpr std::array kFloatTypes = {DataType::kFloat16, DataType::kBFloat16,
                                            DataType::kFloat32, DataType::kFloat64};
-std::vector<DataType> AllDataTypes();
+// All but the complex and 8-bit floating-point ones.
+std::vector<DataType> RealDataTypes();
 
 // The values must be in the dtype's range. With no shape, there is one axis.
 DenseTensor TensorOf(const Context& ctx, const Doubles& values, const Shape& shape,

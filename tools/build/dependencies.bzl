@@ -51,7 +51,7 @@ _LIBRARIES = {
         headers = ["gmock", "gtest"],
         libraries = ["libgmock.so.1.18.0", "libgtest.so.1.18.0"],
     ),
-    "highway": dict(headers = ["hwy"], libraries = ["libhwy.so.1"], defines = ["HWY_SHARED_DEFINE"]),
+    "highway": dict(headers = ["hwy"], libraries = ["libhwy.so.1", "libhwy_contrib.so.1"], defines = ["HWY_SHARED_DEFINE"]),
     "icu": dict(headers = ["unicode"], libraries = ["libicudata.so.78", "libicuuc.so.78"]),
     "nlohmann_json": dict(headers = ["nlohmann"]),
     "onednn": dict(headers = ["oneapi"], libraries = ["libdnnl.so.3"]),

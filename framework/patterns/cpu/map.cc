@@ -20,7 +20,7 @@ constexpr int64_t kBlockColumns = 256;
 // cache line.
 bool IsTransposed(const MapPlan& plan, int input, int axis) {
   const MapPlan::Operand& operand = plan.operands[input];
-  return operand.strides[axis] == 1 &&
+  return operand.strides[axis] == 1 && SizeOf(operand.dtype) <= 8 &&
          std::abs(operand.strides[plan.rank - 1]) * SizeOf(operand.dtype) >= 64;
 }
 

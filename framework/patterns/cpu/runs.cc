@@ -113,6 +113,7 @@ void ConvertRun(void* to, DataType to_type, const void* from, DataType from_type
 
 void CopyStrided(void* to, int64_t to_stride, const void* from, int64_t from_stride, int64_t count,
                  int64_t element_bytes) {
+  if (element_bytes == 16) return CopyWords<__uint128_t>(to, to_stride, from, from_stride, count);
   VisitWord(element_bytes,
             [&]<typename Word>(Word) { CopyWords<Word>(to, to_stride, from, from_stride, count); });
 }

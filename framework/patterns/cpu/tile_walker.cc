@@ -19,7 +19,7 @@ constexpr int64_t kPrefetchBytes = 4096;
 constexpr int64_t kShortRow = 64;
 
 struct alignas(64) Buffer {
-  std::byte bytes[kTile * sizeof(double)];
+  std::byte bytes[kTile * sizeof(Complex128)];
 };
 
 // An element's index along each of a plan's axes.

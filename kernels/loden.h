@@ -18,6 +18,7 @@
 #include "loden/kernels/dense/matmul.h"
 #include "loden/kernels/dense/reduce.h"
 #include "loden/kernels/dense/row_wise.h"
+#include "loden/kernels/sequence/attention.h"
 #include "loden/kernels/sequence/embedding.h"
 #include "loden/kernels/sequence/pad.h"
 #include "loden/kernels/sequence/pool.h"

@@ -1,8 +1,42 @@
-load("//tools/build:defs.bzl", "loden_library")
+load("//tools/build:defs.bzl", "loden_library", "loden_test")
 
 package(
     default_testonly = True,
     default_visibility = ["//visibility:public"],
+)
+
+# The public kit, with a main function: "loden/tests/kit/kit.h".
+loden_library(
+    name = "kit",
+    srcs = [
+        "formula.cc",
+        "gradient.cc",
+        "layouts.cc",
+        "matchers.cc",
+        "reference.cc",
+        "subject.cc",
+        "usage.cc",
+    ],
+    hdrs = [
+        "formula.h",
+        "gradient.h",
+        "kit.h",
+        "layouts.h",
+        "matchers.h",
+        "reference.h",
+        "subject.h",
+        "usage.h",
+    ],
+    copts = ["-O1"],
+    deps = [
+        ":main",
+        ":tensors",
+    ],
+)
+
+loden_test(
+    name = "kit_test",
+    deps = [":kit"],
 )
 
 loden_library(
@@ -19,14 +53,18 @@ loden_library(
     ],
 )
 
-# For tests of tensors and kernels.
+# The part of the kit that the framework's own tests use.
 loden_library(
     name = "tensors",
     srcs = [
+        "array.cc",
+        "compare.cc",
         "targets.cc",
         "tensors.cc",
     ],
     hdrs = [
+        "array.h",
+        "compare.h",
         "counting_pool.h",
         "targets.h",
         "tensors.h",

@@ -3,15 +3,24 @@
 #include <gtest/gtest.h>
 
 #include <string>
+#include <vector>
 
 #include "loden/core/cpu/isa.h"
 #include "loden/framework/context.h"
 
 namespace loden::test {
 
-// Runs a test with each build of a kernel: on the CPU under each instruction set, and on each
-// device. Where the machine lacks one, the test is skipped.
+// Each build of a kernel: the CPU's instruction sets, "sim", "cuda", and any other back end that is
+// registered.
+std::vector<std::string> Targets();
+
+// Runs a test on the target that GetParam() names. If the machine lacks it, the test is skipped.
 class OnEveryTarget : public testing::TestWithParam<std::string> {
+ public:
+  // For LODEN_TEST.
+  static bool Add(const char* suite, const char* name, const char* file, int line,
+                  testing::internal::TestMetaFactoryBase<std::string>* factory);
+
  protected:
   void SetUp() override;
   void TearDown() override { LimitIsa(outer_isa_); }
@@ -23,10 +32,27 @@ class OnEveryTarget : public testing::TestWithParam<std::string> {
   Context ctx_;
 };
 
+// Loads "dir/libx.so", and "dir/libx_cuda.so" if that was built. If it cannot, the program ends.
+bool LoadPluginUnderTest(const std::string& path) noexcept;
+
 }  // namespace loden::test
 
-// Declares a suite whose TEST_Ps run on every target, each with `ctx()`.
-#define LODEN_SUITE_ON_EVERY_TARGET(Suite)                                                        \
-  using Suite = ::loden::test::OnEveryTarget;                                                     \
-  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values("baseline", "avx2", "avx512", "sim", "cuda"), \
+// As TEST, but it runs once on every target, with `ctx()`. The suite needs no declaration.
+#define LODEN_TEST(Suite, Name)                                                 \
+  class Suite##_##Name##_Test final : public ::loden::test::OnEveryTarget {     \
+    void TestBody() override;                                                   \
+  };                                                                            \
+  static const bool Suite##_##Name##_added = ::loden::test::OnEveryTarget::Add( \
+      #Suite, #Name, __FILE__, __LINE__,                                        \
+      new ::testing::internal::TestMetaFactory<Suite##_##Name##_Test>());       \
+  void Suite##_##Name##_Test::TestBody()
+
+// The same in two steps: this declares a suite, whose tests are TEST_Ps.
+#define LODEN_SUITE_ON_EVERY_TARGET(Suite)                                       \
+  using Suite = ::loden::test::OnEveryTarget;                                    \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(::loden::test::Targets()), \
                            [](const auto& test) { return test.param; })
+
+// At namespace scope: loads a plugin's kernels and back ends before any test.
+#define LODEN_TEST_PLUGIN(path) \
+  static const bool LODEN_CONCAT(loden_loaded_, __LINE__) = ::loden::test::LoadPluginUnderTest(path)

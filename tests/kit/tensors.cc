@@ -6,42 +6,9 @@
 #include <random>
 
 #include "loden/framework/patterns/convert.h"
+#include "loden/tests/kit/compare.h"
 
 namespace loden::test {
-namespace {
-
-double Tolerance(DataType dtype, double scale) {
-  switch (dtype) {
-    case DataType::kFloat64:
-      return 1e-12 * scale;
-    case DataType::kFloat32:
-      return 1e-5 * scale;
-    case DataType::kFloat16:
-      return 1e-3 * scale + 0x1p-24;  // Its subnormals are no closer together.
-    case DataType::kBFloat16:
-      return 1e-2 * scale;
-    default:
-      return 0;
-  }
-}
-
-testing::AssertionResult Compare(const DenseTensor& tensor, const Doubles& expected,
-                                 FunctionRef<double(size_t)> tolerance) {
-  const Doubles actual = ValuesOf(tensor);
-  if (actual.size() != expected.size()) {
-    return testing::AssertionFailure() << actual.size() << " elements, not " << expected.size();
-  }
-  for (size_t i = 0; i < actual.size(); ++i) {
-    if (actual[i] == expected[i] || (std::isnan(actual[i]) && std::isnan(expected[i]))) continue;
-    if (std::isfinite(expected[i]) && std::abs(actual[i] - expected[i]) <= tolerance(i)) continue;
-    return testing::AssertionFailure() << StrCat("element ", i, " of ", tensor.dtype(),
-                                                 tensor.shape(), " on ", tensor.place(), " is ")
-                                       << actual[i] << ", not " << expected[i];
-  }
-  return testing::AssertionSuccess();
-}
-
-}  // namespace
 
 std::vector<DataType> RealDataTypes() {
   return
@@ -74,20 +41,34 @@ Doubles ValuesOf(const DenseTensor& tensor) {
   });
 }
 
+Array ArrayOf(const DenseTensor& tensor) { return {tensor.shape(), ValuesOf(tensor)}; }
+
 Doubles Iota(int64_t count) {
   Doubles values(count);
   std::iota(values.begin(), values.end(), 0);
   return values;
 }
 
-DenseTensor RandomTensor(const Context& ctx, const Shape& shape, DataType dtype, uint64_t seed) {
+Array RandomArray(const Shape& shape, DataType dtype, double low, double high, uint64_t seed) {
   std::mt19937_64 random(seed);
+  const bool whole = !IsFloatingPoint(dtype) && !IsComplex(dtype);
   Doubles values(shape.numel());
   for (double& value : values) {
-    const double unit = static_cast<double>(random() >> 11) * 0x1p-53;
-    value = IsFloatingPoint(dtype) ? 4 * unit - 2 : std::floor(50 * unit);
+    value = low + (high - low) * (static_cast<double>(random() >> 11) * 0x1p-53);
+    if (whole) value = std::floor(value);
   }
-  return TensorOf(ctx, values, shape, dtype);
+  return ArrayOf(TensorOf(Context(), values, shape, dtype));
+}
+
+DenseTensor RandomTensor(const Context& ctx, const Shape& shape, DataType dtype, uint64_t seed) {
+  const Array array = IsFloatingPoint(dtype) ? RandomArray(shape, dtype, -2, 2, seed)
+                                             : RandomArray(shape, dtype, 0, 50, seed);
+  return TensorOf(ctx, array.values, shape, dtype);
+}
+
+LoDTensor RandomLoDTensor(const Context& ctx, const LoD& lod, const Shape& row, DataType dtype,
+                          uint64_t seed) {
+  return {RandomTensor(ctx, row.dims().With(0, lod.row_count()), dtype, seed), lod};
 }
 
 DenseTensor Scattered(const Context& ctx, const DenseTensor& tensor) {
@@ -104,18 +85,11 @@ DenseTensor Scattered(const Context& ctx, const DenseTensor& tensor) {
 }
 
 testing::AssertionResult IsClose(const DenseTensor& actual, const Expected& expected) {
-  if (actual.shape() != expected.shape) {
-    return testing::AssertionFailure()
-           << StrCat("shape ", actual.shape(), ", not ", expected.shape);
-  }
-  return Compare(actual, expected.values, [&](size_t i) {
-    return Tolerance(actual.dtype(),
-                     expected.scales.empty() ? std::abs(expected.values[i]) : expected.scales[i]);
-  });
+  return Verdict(Differences(actual, expected, DefaultTolerance(actual.dtype())));
 }
 
 testing::AssertionResult Holds(const DenseTensor& actual, const Doubles& expected) {
-  return Compare(actual, expected, [](size_t /*index*/) { return 0.0; });
+  return Verdict(Differences(actual, expected, Tolerance()));
 }
 
 }  // namespace loden::test

@@ -10,10 +10,9 @@
 #include <vector>
 
 #include "loden/framework/creation.h"
+#include "loden/tests/kit/array.h"
 
 namespace loden::test {
-
-using Doubles = std::vector<double>;
 
 inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 inline constexpr double kInf = std::numeric_limits<double>::infinity();
@@ -30,21 +29,22 @@ DenseTensor TensorOf(const Context& ctx, const Doubles& values,
                      DataType dtype = DataType::kFloat32);
 // In row-major order.
 Doubles ValuesOf(const DenseTensor& tensor);
+Array ArrayOf(const DenseTensor& tensor);
 
 // 0, 1, 2 and so on.
 Doubles Iota(int64_t count);
 // Uniform in [-2, 2) for floats and in [0, 50) for integers, and the same on every machine.
 DenseTensor RandomTensor(const Context& ctx, const Shape& shape, DataType dtype, uint64_t seed);
+// Uniform in [low, high), and then rounded to the dtype.
+Array RandomArray(const Shape& shape, DataType dtype, double low, double high, uint64_t seed);
+// With rows of that shape.
+LoDTensor RandomLoDTensor(const Context& ctx, const LoD& lod, const Shape& row, DataType dtype,
+                          uint64_t seed);
 
 // The same values at the same place, in column-major order with a gap after each element.
 DenseTensor Scattered(const Context& ctx, const DenseTensor& tensor);
 
-// A reference result, with the size of the terms that went into each element.
-struct Expected {
-  Shape shape;
-  Doubles values = {};
-  Doubles scales = {};
-};
+using Expected = Array;
 
 // Whether `actual` is as close as back ends must be for its dtype. NaN and infinities must match.
 testing::AssertionResult IsClose(const DenseTensor& actual, const Expected& expected);

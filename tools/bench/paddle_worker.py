@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import paddle  # type: ignore[import-not-found]
+from driver.results import sample
 from numpy.typing import NDArray
 from paddle import _C_ops, _legacy_C_ops
 
@@ -101,9 +102,12 @@ def answer(verb: str, words: list[str], formulations: list[Formulation]) -> list
         return [formulation.name for formulation in formulations]
     formulation = formulations[int(words[0])]
     if verb == "result":
-        result = formulation.call().numpy()
-        result.tofile("result")
-        return list(result.shape)
+        result = formulation.call()
+        outputs = [t.numpy() for t in (result if isinstance(result, tuple) else [result])]
+        samples = [sample(output).astype(np.float32) for output in outputs]
+        np.concatenate(samples).tofile("result")
+        shapes = (",".join(map(str, output.shape)) for output in outputs)
+        return [f"{shape}:{len(values)}" for shape, values in zip(shapes, samples, strict=True)]
     if verb == "time":
         warm_ups, calls = map(int, words[1:])
         python_ns = python_cost_ns() * formulation.bindings * calls

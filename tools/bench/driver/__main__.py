@@ -20,11 +20,16 @@ from . import install, report
 from .case import Case
 from .contestants import Role
 from .race import race
-from .suites import alloc, overhead, ragged
+from .suites import alloc, dense, overhead, ragged
 from .traces import TraceError
 from .worker import Worker, WorkerError, save_arrays
 
-SUITES = {"overhead": overhead.cases, "ragged": ragged.cases, "alloc": alloc.cases}
+SUITES = {
+    "overhead": overhead.cases,
+    "dense": dense.cases,
+    "ragged": ragged.cases,
+    "alloc": alloc.cases,
+}
 
 
 def parse_options() -> argparse.Namespace:
@@ -59,13 +64,16 @@ def select_cases(options: argparse.Namespace) -> Iterator[Case]:
         contestants = [
             contestant
             for contestant in case.contestants
-            if not options.ours_only or contestant.is_loden or contestant.role is Role.FLOOR
+            if not options.ours_only
+            or contestant.is_loden
+            or contestant.role in (Role.FLOOR, Role.REFERENCE)
         ]
         if threads:
             yield replace(case, threads=threads, contestants=contestants)
 
 
-def run(cases: Sequence[Case], seed: int, folder: Path) -> Iterator[report.Row]:
+def run(cases: Sequence[Case], seed: int, folder: Path) -> Iterator[report.Row | WorkerError]:
+    """A case that fails gives its error, and the next one gets new workers."""
     with ExitStack() as running:
         workers: list[Worker] = []
         for case in cases:
@@ -82,8 +90,17 @@ def run(cases: Sequence[Case], seed: int, folder: Path) -> Iterator[report.Row]:
                 try:
                     timings = race(problem, threads, workers)
                 except WorkerError as error:
-                    raise WorkerError(f"{name}: {error}") from error
-                yield report.Row(name, case.group, timings, problem.traffic, problem.peak_requested)
+                    workers = []
+                    yield WorkerError(f"{name}: {error}")
+                else:
+                    yield report.Row(
+                        name,
+                        case.group,
+                        case.kernel,
+                        timings,
+                        problem.traffic,
+                        problem.peak_requested,
+                    )
 
 
 def compare(options: argparse.Namespace) -> None:
@@ -93,20 +110,26 @@ def compare(options: argparse.Namespace) -> None:
     install.build({c.target for case in cases for c in case.contestants if c.target})
 
     print(report.HEADER, flush=True)
-    rows = []
+    rows, failures = [], []
     with tempfile.TemporaryDirectory(prefix="loden-compare-") as folder:
         for row in run(cases, options.seed, Path(folder)):
+            if isinstance(row, WorkerError):
+                failures.append(str(row))
+                print(f"FAILED {row}", file=sys.stderr)
+                continue
             rows.append(row)
             report.print_row(options.suite, row)
             if options.verbose:
                 report.print_formulations(row)
     report.print_summary(rows)
+    if failures:
+        sys.exit("\n  ".join([f"\ntools/compare: {len(failures)} cases failed", *failures]))
 
 
 if __name__ == "__main__":
     try:
         compare(parse_options())
-    except (OSError, subprocess.CalledProcessError, TraceError, WorkerError) as failure:
+    except (OSError, subprocess.CalledProcessError, TraceError) as failure:
         sys.exit(f"tools/compare: {failure}")
     except KeyboardInterrupt:
         sys.exit(130)

@@ -2,36 +2,26 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .contestants import Contestant
+from .results import Agreement, Check
+from .results import Array as Array
+from .results import Expected as Expected
 
-Array: TypeAlias = NDArray[Any]
 Argument: TypeAlias = int | str | tuple[int, ...] | Array
 Rng: TypeAlias = np.random.Generator
 
+BFLOAT16 = np.uint16  # NumPy has none, so arrays of this type hold the bits.
 
-@dataclass(frozen=True)
-class Expected:
-    """The result that every contestant must give. Without `values`, only the shape is defined."""
 
-    shape: tuple[int, ...]
-    values: Array | None = None
-    tolerance: float | Array = 0.0
-
-    @staticmethod
-    def of(values: Array, tolerance: float | Array = 0.0) -> "Expected":
-        return Expected(values.shape, values, tolerance)
-
-    def matches(self, shape: tuple[int, ...], values: Array) -> bool:
-        if shape != self.shape:
-            return False
-        return self.values is None or bool(
-            np.all(np.abs(values.reshape(shape) - self.values) <= self.tolerance)
-        )
+def memory_of(array: Array) -> Array:
+    """All from the first element to the last, with any gaps. Workers rebuild the view on it."""
+    steps = (stride // array.itemsize for stride in array.strides)
+    last = sum((extent - 1) * step for extent, step in zip(array.shape, steps, strict=True))
+    return np.lib.stride_tricks.as_strided(array, (array.size and last + 1,), (array.itemsize,))
 
 
 @dataclass(frozen=True)
@@ -41,6 +31,10 @@ class Traffic:
     read: int
     written: int
 
+    @property
+    def total(self) -> int:
+        return self.read + self.written
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -48,7 +42,7 @@ class Problem:
 
     operation: str
     arguments: Mapping[str, Argument]
-    expected: Expected
+    expected: Check | Agreement
     traffic: Traffic | None = None  # Gives the case a floor.
     steps: int = 1  # How many of the reported unit one call does.
     peak_requested: int | None = None  # Asks for a report of Loden's peak memory.
@@ -68,6 +62,10 @@ class Case:
     contestants: Sequence[Contestant]
     threads: Sequence[int] = (1, 2)
     needs_new_workers: bool = False  # For cases that earlier ones would affect.
+
+    @property
+    def kernel(self) -> str:
+        return self.name.split("/")[0]
 
     def row_name(self, threads: int) -> str:
         return f"{self.group}/{self.name}/threads={threads}"

@@ -13,6 +13,7 @@ class Role(enum.Enum):
     PEER = enum.auto()
     SHOWN = enum.auto()  # Reported, but not counted.
     FLOOR = enum.auto()
+    REFERENCE = enum.auto()  # Its first formulation gives the right answer, and is not timed.
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +81,10 @@ LODEN_ON_SIM = Contestant(
 LIBTORCH = (
     *_at_its_best("libtorch", _LIBTORCH),
     Contestant("libtorch", Role.SHOWN, _LIBTORCH, "as shipped", arguments={"as_shipped": "1"}),
+)
+
+REFERENCE = Contestant(
+    "libtorch", Role.REFERENCE, _LIBTORCH, "float64", _tcmalloc, arguments={"in_float64": "1"}
 )
 
 FBGEMM = _at_its_best(

@@ -1,8 +1,13 @@
 """Random sizes and data."""
 
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
 import numpy as np
 
 from .case import Array, Rng
+
+T = TypeVar("T")
 
 
 def size(rng: Rng, low: int, high: int, *, power_of_two: bool) -> int:
@@ -17,6 +22,12 @@ def size(rng: Rng, low: int, high: int, *, power_of_two: bool) -> int:
 def sizes(rng: Rng, low: int, high: int, count: int) -> list[int]:
     """Sizes in random order, half of them powers of two."""
     return [size(rng, low, high, power_of_two=i % 2 == 0) for i in rng.permutation(count)]
+
+
+def turns(rng: Rng, items: Sequence[T]) -> Iterator[T]:
+    """The items over and over, each time in a new order."""
+    while True:
+        yield from (items[i] for i in rng.permutation(len(items)))
 
 
 def floats(rng: Rng, *shape: int) -> Array:

@@ -2,17 +2,24 @@
 
 import math
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from .case import Expected, Problem
+from .case import Problem
 from .contestants import Contestant, Role
+from .results import Agreement, Check, Expected, first_fault
 from .worker import Worker, WorkerError
 
 BATCH_NS = 1e6  # Calls are timed in batches of at least this length.
+LONG_CALL_NS = 1e7  # A call of this length gains nothing from a warm-up.
 ROUNDS = 9
+# A slow entry leaves early, once it has had these rounds and this time in them.
+MIN_ROUNDS = 5
+ENOUGH_NS = 3e7
 # After each trial, an entry is out if its best time is this many times a rival's.
 TRIAL_MARGINS = (10.0, 4.0, 1.5)
+
+_Checks = Callable[[Contestant], list[Check]]  # One for each output.
 
 
 @dataclass(frozen=True)
@@ -35,7 +42,13 @@ class _Entry:
 
     def time_batch(self) -> float:
         # The others' turns have emptied the caches and put this worker's threads to sleep.
-        return self.worker.time(self.index, warm_ups=max(1, self.calls // 2), calls=self.calls)
+        warm_ups = 0 if LONG_CALL_NS < self.trial_ns < math.inf else max(1, self.calls // 2)
+        return self.worker.time(self.index, warm_ups, self.calls)
+
+    def run_round(self) -> None:
+        least = 1 if self.worker.contestant.role is Role.SHOWN else MIN_ROUNDS
+        if len(self.rounds_ns) < least or sum(self.rounds_ns) * self.calls < ENOUGH_NS:
+            self.rounds_ns.append(self.time_batch())
 
     def run_trial(self) -> None:
         while (ns := self.time_batch()) * self.calls < BATCH_NS:
@@ -56,7 +69,9 @@ class _Entry:
 
 
 def race(problem: Problem, threads: int, workers: Sequence[Worker]) -> list[Timing]:
-    entries = [entry for worker in workers for entry in _enter(worker, problem, threads)]
+    checks = _checks(problem, threads, workers)
+    workers = [worker for worker in workers if worker.contestant.role is not Role.REFERENCE]
+    entries = [entry for worker in workers for entry in _enter(worker, problem, threads, checks)]
 
     if threads > 1:  # The checks have started every worker's threads.
         for worker in workers:
@@ -73,18 +88,37 @@ def race(problem: Problem, threads: int, workers: Sequence[Worker]) -> list[Timi
     for turn in range(ROUNDS):
         first = turn % len(running)
         for entry in running[first:] + running[:first]:
-            entry.rounds_ns.append(entry.time_batch())
+            entry.run_round()
     return [entry.timing(problem.steps) for entry in entries]
 
 
-def _enter(worker: Worker, problem: Problem, threads: int) -> Iterator[_Entry]:
-    """Yields the worker's formulations, having checked their results."""
-    if worker.contestant.role is Role.FLOOR:
-        problem = Problem("stream", vars(problem.traffic), Expected(shape=()))
+def _set_up(worker: Worker, problem: Problem, threads: int) -> list[str]:
     names = worker.set_up(problem.operation, {**problem.arguments, "threads": threads})
-    if not names and worker.contestant.is_loden:
+    if not names and (worker.contestant.is_loden or worker.contestant.role is Role.REFERENCE):
         raise WorkerError(f"{worker.contestant} has no operation '{problem.operation}'")
-    for index, name in enumerate(names):
-        if not problem.expected.matches(*worker.result(index)):
-            raise WorkerError(f"{worker.contestant} gives a wrong result with {name}")
+    return names
+
+
+def _checks(problem: Problem, threads: int, workers: Sequence[Worker]) -> _Checks:
+    expected = problem.expected
+    if not isinstance(expected, Agreement):
+        return lambda _: [expected]
+    reference = next(worker for worker in workers if worker.contestant.role is Role.REFERENCE)
+    _set_up(reference, problem, threads)
+    outputs = reference.result(0)
+    return lambda who: [expected.expected(o, of_peer=not who.is_loden) for o in outputs]
+
+
+def _enter(worker: Worker, problem: Problem, threads: int, checks: _Checks) -> Iterator[_Entry]:
+    """Yields the worker's formulations, having checked their results."""
+    if worker.contestant.role is not Role.FLOOR:
+        expected = checks(worker.contestant)
+    elif problem.traffic:
+        expected = [Expected(shape=())]
+        problem = Problem("stream", vars(problem.traffic), expected[0])
+    else:
+        return
+    for index, name in enumerate(_set_up(worker, problem, threads)):
+        if fault := first_fault(expected, worker.result(index)):
+            raise WorkerError(f"{worker.contestant} gives a wrong result with {name}: {fault}")
         yield _Entry(worker, index, name)

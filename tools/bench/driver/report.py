@@ -13,12 +13,14 @@ HEADER = "suite\tcase\tours_ns\tpeer\tpeer_ns\tfloor_ns\tratio"
 
 MIB = 1 << 20
 MEMORY_BOUND_BYTES = 16 * MIB  # A case that moves this much is judged against the floor.
+LISTED_CASES = 15
 
 
 @dataclass(frozen=True)
 class Row:
     case: str
     group: str
+    kernel: str
     timings: Sequence[Timing]
     traffic: Traffic | None
     peak_requested: int | None
@@ -60,7 +62,17 @@ def print_summary(rows: Sequence[Row]) -> None:
 
 
 def _summary(rows: Sequence[Row]) -> Iterator[str]:
-    yield from _ratios("Fastest peer over Loden", rows, lambda row: row.ratio(Role.PEER), min)
+    def lead(row: Row) -> float | None:
+        return row.ratio(Role.PEER)
+
+    def over_floor(row: Row) -> float | None:
+        return row.ratio(Role.OURS, over=Role.FLOOR)
+
+    bound = [r for r in rows if r.traffic and r.traffic.total >= MEMORY_BOUND_BYTES]
+    yield from _by_kernel(rows)
+    yield from _listed("Worst cases against the fastest peer", rows, lead, reverse=False)
+    yield from _listed("Large cases furthest from the floor", bound, over_floor, reverse=True)
+    yield from _ratios("Fastest peer over Loden", rows, lead, min)
 
     for other in dict.fromkeys(timing.contestant for row in rows for timing in row.timings):
         if other.role is Role.SHOWN and not other.is_loden:
@@ -68,14 +80,42 @@ def _summary(rows: Sequence[Row]) -> Iterator[str]:
 
     yield from _ratios(
         f"Loden over the floor, in cases that move {MEMORY_BOUND_BYTES // MIB} MiB or more",
-        [r for r in rows if r.traffic and r.traffic.read + r.traffic.written >= MEMORY_BOUND_BYTES],
-        lambda row: row.ratio(Role.OURS, over=Role.FLOOR),
+        bound,
+        over_floor,
         max,
     )
 
     if memory := [line for row in rows for line in _memory(row)]:
         yield "\nPeak reserved memory (the bound is 1.15x peak requested plus 32 MiB)"
         yield from memory
+
+
+def _by_kernel(rows: Sequence[Row]) -> Iterator[str]:
+    groups = ["all", *dict.fromkeys(row.group for row in rows)]
+    kernels: dict[str, dict[str, list[float]]] = {}
+    for row in rows:
+        if ratio := row.ratio(Role.PEER):
+            for group in ("all", row.group):
+                kernels.setdefault(row.kernel, {}).setdefault(group, []).append(ratio)
+    if kernels:
+        yield f"\n{'Fastest peer over Loden, by kernel':<36}" + "".join(f"{g:>8}" for g in groups)
+    for kernel, ratios in sorted(kernels.items(), key=lambda item: geometric_mean(item[1]["all"])):
+        means = (f"{geometric_mean(ratios[g]):.2f}" if g in ratios else "-" for g in groups)
+        yield f"  {kernel:<34}" + "".join(f"{mean:>8}" for mean in means)
+
+
+def _listed(
+    title: str, rows: Sequence[Row], ratio_of: Callable[[Row], float | None], *, reverse: bool
+) -> Iterator[str]:
+    ranked = sorted(
+        (r for r in rows if ratio_of(r)), key=lambda r: ratio_of(r) or 0, reverse=reverse
+    )
+    if ranked:
+        yield f"\n{title}"
+    for row in ranked[:LISTED_CASES]:
+        peer = row.fastest(Role.PEER)
+        against = f"  ({peer.contestant.name}: {peer.formulation})" if peer else ""
+        yield f"  {ratio_of(row):6.2f}x  {row.case}{against}"
 
 
 def _not_counted(other: Contestant, rows: Sequence[Row]) -> Iterator[str]:

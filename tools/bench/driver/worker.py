@@ -1,10 +1,11 @@
 """The driver's end of a contestant's process.
 
 A worker reads one request a line, and answers each with one line. Arrays pass as files of raw
-elements in its working directory. On any failure it says why on stderr and exits.
+elements in its working directory, and as the arguments NAME (the shape), NAME.strides and
+NAME.dtype. On any failure it says why on stderr and exits.
 
     set_up OPERATION NAME=VALUE...   the names of its formulations of that case, if it has any
-    result INDEX                     the shape of its result, which it saves as float32 in `result`
+    result INDEX                     SHAPE:COUNT for each output, with COUNT float32s in `result`
     time INDEX WARM_UPS CALLS        the nanoseconds that CALLS calls take, after WARM_UPS more
     peak_memory INDEX                the most bytes that it has held, or nothing
 """
@@ -12,14 +13,15 @@ elements in its working directory. On any failure it says why on stderr and exit
 import os
 import signal
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
-from .case import Argument, Array
+from .case import BFLOAT16, Argument, memory_of
 from .contestants import Contestant
+from .results import Output
 
 _CPUS = os.sched_getaffinity(0)
 
@@ -33,13 +35,16 @@ def save_arrays(arguments: Mapping[str, Argument], folder: Path) -> None:
         if isinstance(value, np.ndarray):
             # Overwriting a file would make the kernel write it to disk during the timing.
             (folder / name).unlink(missing_ok=True)
-            value.tofile(folder / name)
+            memory_of(value).tofile(folder / name)
 
 
-def _word(value: Argument) -> str:
+def _words(name: str, value: Argument) -> Iterator[str]:
     if isinstance(value, np.ndarray):
-        value = value.shape
-    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
+        yield from _words(name, value.shape)
+        yield from _words(f"{name}.strides", tuple(s // value.itemsize for s in value.strides))
+        yield f"{name}.dtype={'bfloat16' if value.dtype == BFLOAT16 else value.dtype}"
+    else:
+        yield f"{name}={','.join(map(str, value)) if isinstance(value, tuple) else value}"
 
 
 class Worker:
@@ -66,7 +71,7 @@ class Worker:
     def set_up(self, operation: str, arguments: Mapping[str, Argument]) -> list[str]:
         os.sched_setaffinity(self._process.pid, _CPUS)
         arguments = {**self.contestant.arguments, **arguments}
-        return self._ask("set_up", operation, *(f"{k}={_word(v)}" for k, v in arguments.items()))
+        return self._ask("set_up", operation, *(w for a in arguments.items() for w in _words(*a)))
 
     def spread_threads(self) -> None:
         """Keeps the main thread on one CPU and the others off it, until the next case.
@@ -81,11 +86,18 @@ class Worker:
             with suppress(ProcessLookupError):  # It was just ending.
                 os.sched_setaffinity(thread, first if thread == main else _CPUS - first or first)
 
-    def result(self, index: int) -> tuple[tuple[int, ...], Array]:
-        shape = tuple(map(int, self._ask("result", index)))
-        values = np.fromfile(self._folder / "result", np.float32)
+    def result(self, index: int) -> list[Output]:
+        reply = [word.split(":") for word in self._ask("result", index)]
+        with (self._folder / "result").open("rb") as file:
+            outputs = [
+                Output(
+                    tuple(int(extent) for extent in shape.split(",") if extent),
+                    np.fromfile(file, np.float32, int(count)),
+                )
+                for shape, count in reply
+            ]
         (self._folder / "result").unlink()
-        return shape, values
+        return outputs
 
     def time(self, index: int, warm_ups: int, calls: int) -> float:
         """Nanoseconds a call."""
@@ -104,7 +116,8 @@ class Worker:
         process.send_signal(signal.SIGCONT)
         reply: str = process.stdout.readline().decode()
         if not reply.endswith("\n"):
-            raise WorkerError(f"{self.contestant} ended with status {process.wait()} on: {request}")
+            status = process.wait()
+            raise WorkerError(f"{self.contestant} ended with status {status} on '{words[0]}'")
         process.send_signal(signal.SIGSTOP)
         os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
         return reply.split()

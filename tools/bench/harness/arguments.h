@@ -11,8 +11,8 @@
 namespace loden::bench {
 
 // A case as the driver describes it: `name=value` words. An array's value is its shape, and its
-// elements are in the working directory, in a file of its name. Asking for what is not there
-// throws.
+// elements are in the working directory, in a file of its name; `name.strides` and `name.dtype`
+// say how they lie there. Asking for what is not there throws.
 class Arguments {
  public:
   explicit Arguments(std::istream& words);
@@ -22,9 +22,13 @@ class Arguments {
   int64_t Integer(const std::string& name) const { return std::stoll(Text(name)); }
   std::vector<int64_t> Integers(const std::string& name) const;
 
+  int64_t FileSize(const std::string& name) const {
+    return static_cast<int64_t>(std::filesystem::file_size(name));
+  }
+
   template <typename T>
   std::vector<T> Array(const std::string& name) const {
-    std::vector<T> elements(std::filesystem::file_size(name) / sizeof(T));
+    std::vector<T> elements(FileSize(name) / sizeof(T));
     Read(name, std::as_writable_bytes(std::span(elements)));
     return elements;
   }

@@ -5,21 +5,46 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <initializer_list>
+#include <numeric>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace loden::bench {
 
-// What a call produced, for the driver to check. `values` is row-major, or empty if undefined.
+// The driver checks a large output at every so many elements. The step shares no factor with any
+// extent, so it meets every column.
+inline int64_t SampleStep(int64_t elements) {
+  constexpr int64_t kSampleSize = 1 << 17;
+  int64_t step = elements / kSampleSize + 1;
+  while (std::gcd(step, elements) != 1) ++step;
+  return step;
+}
+
+// An output, for the driver to check. `values` is the row-major sample, or empty if undefined.
 struct Result {
   std::vector<int64_t> shape;
   std::vector<float> values;
 };
 
+// All that a call produced.
+struct Results {
+  // NOLINTNEXTLINE(google-explicit-constructor): most calls have one output.
+  Results(Result only) { outputs.push_back(std::move(only)); }
+  Results(std::initializer_list<Results> parts) {
+    for (const Results& part : parts) {
+      outputs.insert(outputs.end(), part.outputs.begin(), part.outputs.end());
+    }
+  }
+
+  std::vector<Result> outputs;
+};
+
 // One way in which a contestant can do a case. The driver counts the fastest.
 struct Formulation {
   std::string name;  // One word.
-  std::function<Result()> result;
+  std::function<Results()> result;
   std::function<std::chrono::nanoseconds(int64_t calls)> time;
   std::function<int64_t()> peak_memory = nullptr;  // In bytes, if the contestant can tell.
 };
@@ -36,7 +61,7 @@ std::chrono::nanoseconds TimeCalls(int64_t calls, Call&& call) {
   return std::chrono::steady_clock::now() - start;
 }
 
-// Times `call` and the dropping of what it returns; `describe` turns that into a Result.
+// Times `call` and the dropping of what it returns; `describe` turns that into Results.
 template <typename Call, typename Describe>
 Formulation Formulate(const std::string& name, Call call, Describe describe) {
   return {

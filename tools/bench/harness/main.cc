@@ -20,12 +20,15 @@ T Next(std::istream& words) {
   return value;
 }
 
-void Save(const Result& result, std::ostream& reply) {
-  const auto bytes = std::as_bytes(std::span(result.values));
+void Save(const Results& results, std::ostream& reply) {
   std::ofstream file("result", std::ios::binary);
-  file.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes)).flush();
-  if (!file) throw std::runtime_error("cannot write the result");
-  for (const int64_t size : result.shape) reply << size << ' ';
+  for (const Result& output : results.outputs) {
+    const auto bytes = std::as_bytes(std::span(output.values));
+    file.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
+    for (const int64_t extent : output.shape) reply << extent << ',';
+    reply << ':' << output.values.size() << ' ';
+  }
+  if (!file.flush()) throw std::runtime_error("cannot write the result");
 }
 
 void Answer(std::istream& request, Formulations& formulations, std::ostream& reply) {

@@ -1,5 +1,7 @@
 #include "loden/tools/bench/harness/operation.h"
 
+#include <algorithm>
+#include <iterator>
 #include <map>
 #include <utility>
 
@@ -7,7 +9,7 @@ namespace loden::bench {
 namespace {
 
 auto& SetUps() {
-  static std::map<std::string, std::function<Formulations(const Arguments&)>> set_ups;
+  static std::multimap<std::string, std::function<Formulations(const Arguments&)>> set_ups;
   return set_ups;
 }
 
@@ -19,8 +21,11 @@ Operation::Operation(const std::string& name,
 }
 
 Formulations Operation::SetUp(const std::string& name, const Arguments& arguments) {
-  const auto found = SetUps().find(name);
-  return found == SetUps().end() ? Formulations() : found->second(arguments);
+  Formulations formulations;
+  for (auto [entry, end] = SetUps().equal_range(name); entry != end; ++entry) {
+    std::ranges::move(entry->second(arguments), std::back_inserter(formulations));
+  }
+  return formulations;
 }
 
 }  // namespace loden::bench

@@ -14,6 +14,8 @@ namespace loden::bench {
 //     const auto x = Input(arguments, "x");  // Not timed.
 //     return {Formulate("sum", [=] { return Sum(x); })};
 //   });
+//
+// Several of one name add up their formulations.
 class Operation {
  public:
   Operation(const std::string& name, std::function<Formulations(const Arguments&)> set_up);

@@ -10,11 +10,13 @@ loden_library(
     ],
     hdrs = [
         "bags.h",
+        "dense.h",
         "tensors.h",
     ],
     tags = ["manual"],
     deps = [
         "//tools/bench/harness",
+        "//tools/bench/workloads:dense",
         "@libtorch",
     ],
 )
@@ -22,6 +24,8 @@ loden_library(
 loden_binary(
     name = "worker",
     srcs = [
+        "dense.cc",
+        "dense_elementwise.cc",
         "overhead.cc",
         "ragged.cc",
     ],

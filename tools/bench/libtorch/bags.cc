@@ -9,8 +9,8 @@ namespace loden::bench {
 Bags Bags::ForEmbedding(const Arguments& arguments) {
   return {.mode = arguments.Text("mode"),
           .table = Input(arguments, "table"),
-          .ids = Input(arguments, "ids", at::kLong),
-          .offsets = Input(arguments, "offsets", at::kLong)};
+          .ids = Input(arguments, "ids"),
+          .offsets = Input(arguments, "offsets")};
 }
 
 Bags Bags::ForSequencePool(const Arguments& arguments) {
@@ -18,7 +18,7 @@ Bags Bags::ForSequencePool(const Arguments& arguments) {
   return {.mode = arguments.Text("mode"),
           .table = x,
           .ids = at::arange(x.size(0), at::kInt),
-          .offsets = Input(arguments, "offsets", at::kLong).to(at::kInt)};
+          .offsets = Input(arguments, "offsets").to(at::kInt)};
 }
 
 at::Tensor Bags::Lengths() const { return offsets.diff().to(at::kLong); }

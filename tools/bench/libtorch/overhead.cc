@@ -1,9 +1,7 @@
-// libtorch's side of the `overhead` suite.
+// libtorch's side of the `overhead` suite, which shares "add" and "sum" with `dense`.
 
 #include <ATen/core/dispatch/Dispatcher.h>
-#include <ATen/ops/add.h>
 #include <ATen/ops/empty.h>
-#include <ATen/ops/sum.h>
 
 #include <memory>
 
@@ -38,17 +36,6 @@ const TorchOperation kTranspose("transpose", [](const Arguments& arguments) -> F
   const at::Tensor x = Input(arguments, "x");
   return {Formulate("transpose", [=] { return x.transpose(0, 1); }),
           Formulate("permute", [=] { return x.permute({1, 0}); })};
-});
-
-const TorchOperation kAdd("add", [](const Arguments& arguments) -> Formulations {
-  const at::Tensor x = Input(arguments, "x");
-  const at::Tensor y = Input(arguments, "y");
-  return {Formulate("add", [=] { return at::add(x, y); })};
-});
-
-const TorchOperation kSum("sum", [](const Arguments& arguments) -> Formulations {
-  const at::Tensor x = Input(arguments, "x");
-  return {Formulate("sum", [=] { return at::sum(x); })};
 });
 
 c10::OperatorHandle FindAdd() {

@@ -98,7 +98,7 @@ const TorchOperation kSequencePool("sequence_pool", [](const Arguments& argument
 });
 
 const TorchOperation kEmbedding("embedding", [](const Arguments& arguments) {
-  return GatherRows(Input(arguments, "table"), Input(arguments, "ids", at::kLong));
+  return GatherRows(Input(arguments, "table"), Input(arguments, "ids"));
 });
 
 const TorchOperation kPooledEmbedding("pooled_embedding", [](const Arguments& arguments) {

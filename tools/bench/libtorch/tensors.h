@@ -2,7 +2,9 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <functional>
 #include <string>
+#include <tuple>
 #include <utility>
 
 #include "loden/tools/bench/harness/operation.h"
@@ -13,17 +15,26 @@ namespace loden::bench {
 // InferenceMode.
 class TorchOperation : Operation {
  public:
-  TorchOperation(const std::string& name, Formulations (*set_up)(const Arguments&));
+  TorchOperation(const std::string& name,
+                 const std::function<Formulations(const Arguments&)>& set_up);
 };
 
-at::Tensor Input(const Arguments& arguments, const std::string& name,
-                 at::ScalarType type = at::kFloat);
+// In a worker that is the reference, every float type is float64.
+at::ScalarType TypeNamed(const Arguments& arguments, const std::string& name);
+
+// The case's array, with its strides and TypeNamed its dtype.
+at::Tensor Input(const Arguments& arguments, const std::string& name);
 
 Result Describe(const at::Tensor& tensor);
 
+template <typename... Outputs>
+Results Describe(const std::tuple<Outputs...>& outputs) {
+  return std::apply([](const auto&... each) { return Results{Describe(each)...}; }, outputs);
+}
+
 template <typename Call>
 Formulation Formulate(const std::string& name, Call call) {
-  return Formulate(name, std::move(call), Describe);
+  return Formulate(name, std::move(call), [](const auto& output) { return Describe(output); });
 }
 
 }  // namespace loden::bench

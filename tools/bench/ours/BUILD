@@ -14,11 +14,13 @@ loden_binary(
     name = "worker",
     srcs = [
         "alloc.cc",
+        "dense.cc",
         "overhead.cc",
         "ragged.cc",
     ],
     deps = [
         ":tensors",
         "//tools/bench/workloads:alloc",
+        "//tools/bench/workloads:dense",
     ],
 )

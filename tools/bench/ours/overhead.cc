@@ -1,4 +1,4 @@
-// Loden's side of the `overhead` suite.
+// Loden's side of the `overhead` suite, which shares "add" and "sum" with `dense`.
 
 #include "loden/tools/bench/ours/tensors.h"
 
@@ -33,19 +33,6 @@ const Operation kReshape("reshape", [](const Arguments& arguments) -> Formulatio
 const Operation kTranspose("transpose", [](const Arguments& arguments) -> Formulations {
   const DenseTensor x = Input(arguments, "x");
   return {Formulate([=] { return x.Transpose(0, 1); })};
-});
-
-const Operation kAdd("add", [](const Arguments& arguments) -> Formulations {
-  const Context ctx = MakeContext(arguments);
-  const DenseTensor x = Input(arguments, "x");
-  const DenseTensor y = Input(arguments, "y");
-  return {Formulate([=] { return Add(ctx, x, y); })};
-});
-
-const Operation kSum("sum", [](const Arguments& arguments) -> Formulations {
-  const Context ctx = MakeContext(arguments);
-  const DenseTensor x = Input(arguments, "x");
-  return {Formulate([=] { return Sum(ctx, x); })};
 });
 
 template <typename Find>

@@ -8,10 +8,8 @@
 namespace loden::bench {
 namespace {
 
-template <typename T>
 LoDTensor RaggedInput(const Arguments& arguments, const std::string& name) {
-  return LoDTensor(Input<T>(arguments, name),
-                   LoD::FromOffsets({arguments.Array<int64_t>("offsets")}));
+  return LoDTensor(Input(arguments, name), LoD::FromOffsets({arguments.Array<int64_t>("offsets")}));
 }
 
 Pool Mode(const Arguments& arguments) {
@@ -21,14 +19,14 @@ Pool Mode(const Arguments& arguments) {
 
 const Operation kSequencePool("sequence_pool", [](const Arguments& arguments) -> Formulations {
   const Context ctx = MakeContext(arguments);
-  const LoDTensor x = RaggedInput<float>(arguments, "x");
+  const LoDTensor x = RaggedInput(arguments, "x");
   return {Formulate([=, mode = Mode(arguments)] { return SequencePool(ctx, x, mode); })};
 });
 
 const Operation kEmbedding("embedding", [](const Arguments& arguments) -> Formulations {
   const Context ctx = MakeContext(arguments);
   const DenseTensor table = Input(arguments, "table");
-  const LoDTensor ids = RaggedInput<int64_t>(arguments, "ids");
+  const LoDTensor ids = RaggedInput(arguments, "ids");
   return {Formulate([=] { return Embedding(ctx, table, ids); })};
 });
 
@@ -36,7 +34,7 @@ const Operation kPooledEmbedding("pooled_embedding",
                                  [](const Arguments& arguments) -> Formulations {
                                    const Context ctx = MakeContext(arguments);
                                    const DenseTensor table = Input(arguments, "table");
-                                   const LoDTensor ids = RaggedInput<int64_t>(arguments, "ids");
+                                   const LoDTensor ids = RaggedInput(arguments, "ids");
                                    return {Formulate([=, mode = Mode(arguments)] {
                                      return PooledEmbedding(ctx, table, ids, mode);
                                    })};

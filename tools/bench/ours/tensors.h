@@ -1,7 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
+#include <tuple>
 #include <utility>
+#include <vector>
 
 #include "loden/loden.h"
 #include "loden/tools/bench/harness/operation.h"
@@ -11,18 +14,48 @@ namespace loden::bench {
 // A stock Context for the case's place, but with the case's thread count.
 Context MakeContext(const Arguments& arguments);
 
-template <typename T = float>
-DenseTensor Input(const Arguments& arguments, const std::string& name) {
-  return FromVector(arguments.Array<T>(name), arguments.Integers(name));
+// The case's array, with its dtype and strides.
+DenseTensor Input(const Arguments& arguments, const std::string& name);
+
+DataType DataTypeNamed(const std::string& name);
+
+template <typename Enum>
+Enum EnumNamed(const std::string& name) {
+  const auto names = EnumNames(Enum());
+  return static_cast<Enum>(std::ranges::find(names, name) - names.begin());
 }
 
 Result Describe(const DenseTensor& tensor);
 inline Result Describe(const LoDTensor& tensor) { return Describe(tensor.values()); }
 inline Result Describe(const Values& outputs) { return Describe(outputs[0].As<DenseTensor>()); }
+inline Results Describe(const SelectedRows& tensor) {
+  const std::vector<int64_t> rows(tensor.rows().begin(), tensor.rows().end());
+  return {Describe(FromVector(rows)), Describe(tensor.values())};
+}
+
+template <typename... Outputs>
+Results Describe(const std::tuple<Outputs...>& outputs) {
+  return std::apply([](const auto&... each) { return Results{Describe(each)...}; }, outputs);
+}
 
 template <typename Call>
 Formulation Formulate(Call call) {
   return Formulate("default", std::move(call), [](const auto& output) { return Describe(output); });
 }
+
+// A row of a table: an operation as a lambda that captures nothing, and takes the Operands that
+// were made from the case's arguments.
+template <typename Operands>
+class TableEntry : Operation {
+ public:
+  template <typename Call>
+  TableEntry(const char* operation, Call call) : TableEntry(operation, +call) {}
+
+  template <typename Output>
+  TableEntry(const char* operation, Output (*call)(const Operands&))
+      : Operation(operation, [=](const Arguments& arguments) -> Formulations {
+          return {Formulate([call, in = Operands(arguments)] { return call(in); })};
+        }) {}
+};
 
 }  // namespace loden::bench

@@ -14,3 +14,9 @@ loden_library(
         "//tools/bench/harness",
     ],
 )
+
+loden_library(
+    name = "dense",
+    hdrs = ["dense.h"],
+    deps = ["//tools/bench/harness"],
+)

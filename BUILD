@@ -20,6 +20,12 @@ cc_library(
     ],
 )
 
+# Views to and from Eigen, and its expressions on a Context: "loden/framework/eigen/*.h".
+cc_library(
+    name = "eigen",
+    deps = ["//framework/eigen"],
+)
+
 # The plugins that add the place "cuda". They are found beside libloden.so when it is asked for.
 filegroup(
     name = "cuda",

@@ -189,6 +189,8 @@ std::vector<DenseTensor> DenseTensor::Split(int64_t axis,
 
 std::vector<DenseTensor> DenseTensor::Chunk(int64_t axis, int64_t count) const {
   LODEN_REQUIRE(count > 0, kInvalidArgument, "cannot cut a tensor into ", count, " pieces");
+  // Each piece is an object, even if it is empty.
+  LODEN_REQUIRE(count <= INT32_MAX, kOutOfRange, count, " pieces are above the limit of 2^31");
   std::vector<int64_t> extents(count, extent(axis) / count);
   std::fill_n(extents.begin(), extent(axis) % count, extents[0] + 1);
   return Split(axis, extents);
@@ -213,10 +215,10 @@ DenseTensor DenseTensor::Reinterpret(DataType dtype) const {
   Dims extents = shape_.dims();
   Dims strides = strides_;
   for (int axis = 0; axis < last; ++axis) {
-    if (shape_[axis] > 1) strides[axis] = rescaled(strides[axis]);
+    if (shape_[axis] > 1 && numel() > 0) strides[axis] = rescaled(strides[axis]);
   }
   const int64_t width = fits ? rescaled(shape_[last]) : 0;
-  const int64_t offset = rescaled(offset_);
+  const int64_t offset = numel() > 0 ? rescaled(offset_) : 0;
   LODEN_REQUIRE(fits, kInvalidArgument, "cannot reinterpret ", dtype_, shape_, " with strides ",
                 strides_, " and offset ", offset_, " as ", dtype,
                 ": its last axis must be contiguous, and hold whole, aligned elements");

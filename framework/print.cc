@@ -154,8 +154,9 @@ std::ostream& operator<<(std::ostream& out, const DenseTensor& tensor) {
 
 std::ostream& operator<<(std::ostream& out, const SelectedRows& tensor) {
   const MixedVector<int64_t>& rows = tensor.rows();
-  out << "rows ";
+  out << "rows";
   if (tensor.place().backend().traits().holds_data) {
+    out << ' ';
     PrintList(out, std::ssize(rows), rows.size() > kMaxElements, ", ",
               [&](int64_t i) { out << rows[i]; });
   }

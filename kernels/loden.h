@@ -3,6 +3,7 @@
 // Everything for a program that uses tensors and the stock operators.
 
 #include "loden/core/plugin.h"
+#include "loden/framework/accessor.h"
 #include "loden/framework/context.h"
 #include "loden/framework/copy.h"
 #include "loden/framework/creation.h"
@@ -12,6 +13,7 @@
 #include "loden/framework/operators/typed_operator.h"
 #include "loden/framework/selected_rows.h"
 #include "loden/framework/weak_tensor.h"
+#include "loden/framework/wrap.h"
 #include "loden/kernels/dense/elementwise.h"
 #include "loden/kernels/dense/generate.h"
 #include "loden/kernels/dense/index.h"

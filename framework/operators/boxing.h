@@ -107,7 +107,7 @@ struct Results<std::tuple<Ts...>> {
   }
   static std::tuple<Ts...> Unbox(const Values& values) {
     return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
-      return std::tuple<Ts...>(values.at(kIndex).As<Ts>()...);
+      return std::tuple<Ts...>(values.at(kIndex).template As<Ts>()...);
     }(std::index_sequence_for<Ts...>());
   }
 };

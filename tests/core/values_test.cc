@@ -99,7 +99,8 @@ TEST(DataType, KnowsItsTypeSizeAndName) {
     EXPECT_EQ(VisitDataType(dtype, of_tag), dtype);
     EXPECT_EQ(IsFloatingPoint(dtype), NameOf(dtype).find("float") != std::string_view::npos);
     if (dtype == DataType::kBool) continue;
-    EXPECT_THAT(StrCat(dtype), testing::EndsWith(StrCat(8 * SizeOf(dtype))));
+    EXPECT_EQ(IsComplex(dtype), NameOf(dtype).starts_with("complex"));
+    EXPECT_THAT(StrCat(dtype), testing::ContainsRegex(StrCat("[a-z]", 8 * SizeOf(dtype), "($|_)")));
   }
 }
 

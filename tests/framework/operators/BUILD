@@ -1,0 +1,12 @@
+load("//tools/build:defs.bzl", "loden_test")
+
+package(default_testonly = True)
+
+[
+    loden_test(
+        name = source.removesuffix(".cc"),
+        copts = ["-fopenmp-simd"],
+        deps = ["//tests/kit"],
+    )
+    for source in glob(["*_test.cc"])
+]

@@ -1,6 +1,6 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
 load("//tools/build:defs.bzl", "COPTS", "loden_library")
-load("//tools/build:kernel.bzl", "loden_kernel_library")
+load("//tools/build:kernel.bzl", "KERNEL_COPTS", "loden_kernel_library")
 
 package(default_visibility = ["//:__pkg__"])
 
@@ -24,9 +24,11 @@ loden_library(
         ["*/*.cc"],
         exclude = ["*/*_kernel.cc"],
     ),
+    copts = KERNEL_COPTS,
     deps = [
         ":headers",
         "@eigen",
+        "@highway",
         "@onednn",
     ],
     alwayslink = True,
@@ -34,8 +36,21 @@ loden_library(
 
 loden_kernel_library(
     name = "kernels",
-    srcs = glob(["*/*_kernel.cc"]),
+    srcs = glob(
+        ["*/*_kernel.cc"],
+        exclude = ["dense/generate_kernel.cc"],
+    ),
     copts = COPTS,
+    kernel_deps = [":generate"],
+    deps = [":headers"],
+)
+
+# Its values are the same bits everywhere only if no compiler fuses a multiplication and an addition.
+loden_kernel_library(
+    name = "generate",
+    srcs = ["dense/generate_kernel.cc"],
+    copts = COPTS + ["-ffp-contract=off"],
+    nvcc_opts = ["--fmad=false"],
     deps = [":headers"],
 )
 

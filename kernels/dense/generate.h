@@ -18,7 +18,7 @@ inline void Fill(const Context& ctx, const DenseTensor& tensor, double value) {
   Full(ctx, tensor.shape(), value, tensor.dtype(), tensor);
 }
 
-// start, start + step and so on, short of `stop`. Each is worked out in float64. For an integer
+// start, start + step and so on, short of `stop`. Floats are worked out in float64. For an integer
 // dtype, `start` and `step` must be whole, and every value must fit.
 inline DenseTensor Arange(const Context& ctx, double start, double stop, double step = 1,
                           DataType dtype = DataType::kFloat32, Out out = {}) {

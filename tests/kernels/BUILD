@@ -4,13 +4,34 @@ load("//tools/build:kernel.bzl", "loden_kernel_plugin")
 
 package(default_testonly = True)
 
+SEPARATE_TESTS = [
+    "attention_test",
+    "generate_test",
+]
+
+[loden_test(
+    name = name,
+    srcs = [
+        name + ".cc",
+        "awkward_sizes.h",
+    ],
+    data = ["//:cuda"] if NVCC else [],
+    deps = [
+        "//:kernels",
+        "//tests/kit:tensors",
+    ],
+) for name in SEPARATE_TESTS]
+
 loden_test(
     name = "kernels_test",
     size = "medium",
-    srcs = glob([
-        "*_test.cc",
-        "*.h",
-    ]),
+    srcs = glob(
+        [
+            "*_test.cc",
+            "*.h",
+        ],
+        exclude = [name + ".cc" for name in SEPARATE_TESTS],
+    ),
     data = [":libswish.so"] + ([
         ":libswish_cuda.so",
         "//:cuda",

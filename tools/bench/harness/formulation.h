@@ -30,12 +30,15 @@ struct Result {
 
 // All that a call produced.
 struct Results {
+  Results() = default;
   // NOLINTNEXTLINE(google-explicit-constructor): most calls have one output.
   Results(Result only) { outputs.push_back(std::move(only)); }
   Results(std::initializer_list<Results> parts) {
-    for (const Results& part : parts) {
-      outputs.insert(outputs.end(), part.outputs.begin(), part.outputs.end());
-    }
+    for (const Results& part : parts) Append(part);
+  }
+
+  void Append(const Results& more) {
+    outputs.insert(outputs.end(), more.outputs.begin(), more.outputs.end());
   }
 
   std::vector<Result> outputs;

@@ -6,17 +6,23 @@ loden_library(
     name = "common",
     srcs = [
         "bags.cc",
+        "onednn.cc",
+        "ragged.cc",
         "tensors.cc",
     ],
     hdrs = [
         "bags.h",
         "dense.h",
+        "fbgemm.h",
+        "onednn.h",
+        "ragged.h",
         "tensors.h",
     ],
     tags = ["manual"],
     deps = [
         "//tools/bench/harness",
         "//tools/bench/workloads:dense",
+        "//tools/bench/workloads:ragged",
         "@libtorch",
     ],
 )
@@ -27,7 +33,10 @@ loden_binary(
         "dense.cc",
         "dense_elementwise.cc",
         "overhead.cc",
-        "ragged.cc",
+        "ragged_moves.cc",
+        "ragged_pool.cc",
+        "ragged_sparse.cc",
+        "ragged_within.cc",
     ],
     tags = ["manual"],
     deps = [":common"],
@@ -35,7 +44,6 @@ loden_binary(
 
 loden_binary(
     name = "fbgemm_worker",
-    srcs = ["fbgemm.cc"],
     copts = ["-Wno-maybe-uninitialized"],  # g++ misreads an empty std::optional<at::Tensor>.
     tags = ["manual"],
     deps = [":common"],

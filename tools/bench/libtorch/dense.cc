@@ -3,7 +3,6 @@
 
 #include "loden/tools/bench/libtorch/dense.h"
 
-#include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/_log_softmax.h>
 #include <ATen/ops/_log_softmax_backward_data.h>
 #include <ATen/ops/_softmax.h>
@@ -21,8 +20,9 @@
 
 #include <map>
 #include <optional>
-#include <string_view>
 #include <tuple>
+
+#include "loden/tools/bench/libtorch/onednn.h"
 
 namespace loden::bench {
 namespace {
@@ -108,25 +108,10 @@ const TorchOperation kTopK("top_k", [](const Arguments& arguments) -> Formulatio
       })};
 });
 
-// The fused oneDNN operator that torch.compile calls, if this CPU has it for the dtype.
 Formulations ByOneDnn(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias,
                       const std::string& activation) {
-  using Scalars = c10::List<std::optional<at::Scalar>>;
-  const auto op = c10::Dispatcher::singleton()
-                      .findSchemaOrThrow("mkldnn::_linear_pointwise", "")
-                      .typed<Tensor(const Tensor&, const Tensor&, const std::optional<Tensor>&,
-                                    std::string_view, Scalars, std::optional<std::string_view>)>();
-  const bool is_strided = !weight.is_contiguous() && !weight.t().is_contiguous();
-  const auto call = [=, transposed = weight.t(), none = Scalars(),
-                     name = activation == "silu" ? "swish" : activation] {
-    return op.call(x, is_strided ? transposed.contiguous() : transposed, bias, name, none, "none");
-  };
-  try {
-    call();
-  } catch (const std::exception&) {
-    return {};
-  }
-  return {Formulate("linear_pointwise", call)};
+  if (!HasOneDnn(x.scalar_type())) return {};
+  return {Formulate("linear_pointwise", [=] { return OneDnnLinear(x, weight, bias, activation); })};
 }
 
 const TorchOperation kMatMul("matmul", [](const Arguments& arguments) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <tuple>
 #include <utility>
+#include <vector>
 
 #include "loden/tools/bench/harness/operation.h"
 
@@ -26,6 +27,13 @@ at::ScalarType TypeNamed(const Arguments& arguments, const std::string& name);
 at::Tensor Input(const Arguments& arguments, const std::string& name);
 
 Result Describe(const at::Tensor& tensor);
+
+template <typename Output>
+Results Describe(const std::vector<Output>& outputs) {
+  Results results;
+  for (const Output& output : outputs) results.Append(Describe(output));
+  return results;
+}
 
 template <typename... Outputs>
 Results Describe(const std::tuple<Outputs...>& outputs) {

@@ -22,5 +22,6 @@ loden_binary(
         ":tensors",
         "//tools/bench/workloads:alloc",
         "//tools/bench/workloads:dense",
+        "//tools/bench/workloads:ragged",
     ],
 )

@@ -33,6 +33,13 @@ inline Results Describe(const SelectedRows& tensor) {
   return {Describe(FromVector(rows)), Describe(tensor.values())};
 }
 
+template <typename Output>
+Results Describe(const std::vector<Output>& outputs) {
+  Results results;
+  for (const Output& output : outputs) results.Append(Describe(output));
+  return results;
+}
+
 template <typename... Outputs>
 Results Describe(const std::tuple<Outputs...>& outputs) {
   return std::apply([](const auto&... each) { return Results{Describe(each)...}; }, outputs);

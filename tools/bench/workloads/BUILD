@@ -20,3 +20,8 @@ loden_library(
     hdrs = ["dense.h"],
     deps = ["//tools/bench/harness"],
 )
+
+loden_library(
+    name = "ragged",
+    hdrs = ["ragged.h"],
+)

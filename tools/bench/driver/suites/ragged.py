@@ -1,20 +1,23 @@
-"""Pooling and embedding of float32 batches of sequences."""
+"""Every sequence and sparse operator, and every gradient, on float32 batches of sequences."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from .. import draw
-from ..case import Argument, Array, Case, Expected, Problem, Rng, Traffic
-from ..contestants import FBGEMM, FLOOR, LIBTORCH, LODEN, PADDLE
+from ..case import Array, Case, Problem, Rng
+from ..contestants import FBGEMM, FLOOR, LIBTORCH, LODEN, PADDLE, REFERENCE
+from . import ragged_moves as moves
+from . import ragged_sums as sums
+from .batch import Batch
 
-CONTESTANTS = (LODEN, *LIBTORCH, *FBGEMM, PADDLE, FLOOR)
+CONTESTANTS = (LODEN, *LIBTORCH, *FBGEMM, PADDLE, REFERENCE, FLOOR)
 
 BATCH_SIZES = {"small": (8, 32), "medium": (128, 512), "large": (2048, 4096)}
-TABLE_ROWS_PER_SEQUENCE = 16
+THREADS = (1, 2)
 
 
 def _log_normal(rng: Rng, batch: int) -> Array:
@@ -36,76 +39,83 @@ LENGTHS = {"log_normal": _log_normal, "tiny": _tiny, "one_huge": _one_huge}
 
 
 @dataclass(frozen=True)
-class Batch:
-    size: int
-    width: int
-    lengths: str
-
-    def offsets(self, rng: Rng) -> Array:
-        return np.cumsum([0, *LENGTHS[self.lengths](rng, self.size)])
-
-    def __str__(self) -> str:
-        return f"{self.lengths}/batch={self.size}/width={self.width}"
+class Operator:
+    problem: Callable[[Batch], Problem]
+    variants: Sequence[str] = ("",)
+    has_width: bool = True
 
 
-def _pool(x: Array, offsets: Array, mode: str) -> Expected:
-    if mode in ("first", "last"):
-        return Expected.of(x[offsets[:-1] if mode == "first" else offsets[1:] - 1])
-    sequences = np.split(x, offsets[1:-1])
-    if mode in ("max", "min"):
-        return Expected.of(np.array([getattr(rows, mode)(axis=0) for rows in sequences]))
-    lengths = np.diff(offsets)[:, np.newaxis]
-    scale = lengths ** {"sum": 0.0, "sqrt": -0.5, "mean": -1.0}[mode]
-    sums = np.array([rows.sum(axis=0, dtype=float) for rows in sequences])
-    return Expected.of(sums * scale, tolerance=1e-5 * lengths * scale)
+def _with_grad(name: str, operator: Operator) -> dict[str, Operator]:
+    return {name: operator, f"{name}_grad": operator}
 
 
-def _sequence_pool(mode: str, batch: Batch, rng: Rng) -> Problem:
-    offsets = batch.offsets(rng)
-    x = draw.floats(rng, offsets[-1], batch.width)
-    written = batch.size * x[0].nbytes
-    read = offsets.nbytes + (written if mode in ("first", "last") else x.nbytes)
-    arguments: dict[str, Argument] = {"x": x, "offsets": offsets, "mode": mode}
-    return Problem("sequence_pool", arguments, _pool(x, offsets, mode), Traffic(read, written))
+POOLS = ("sum", "mean", "sqrt", "max", "min", "first", "last")
+EMBEDDING_POOLS = ("sum", "mean", "max")
+ARITHMETIC = ("add", "sub", "mul", "div")
+SPARSE = ("merge_rows", "to_dense", "scale_rows", "add_to_dense", "sparse_sgd", "sparse_adagrad")
 
-
-def _look_up(mode: str, batch: Batch, rng: Rng) -> Problem:
-    """A pooled embedding, or a plain one if the mode is "none"."""
-    offsets = batch.offsets(rng)
-    table = draw.floats(rng, TABLE_ROWS_PER_SEQUENCE * batch.size, batch.width)
-    ids = rng.integers(len(table), size=offsets[-1])
-    arguments: dict[str, Argument] = {"table": table, "ids": ids, "offsets": offsets, "mode": mode}
-    rows = table[ids]
-    read = ids.nbytes + len(np.unique(ids)) * table[0].nbytes
-    if mode == "none":
-        return Problem("embedding", arguments, Expected.of(rows), Traffic(read, rows.nbytes))
-    traffic = Traffic(read + offsets.nbytes, batch.size * table[0].nbytes)
-    return Problem("pooled_embedding", arguments, _pool(rows, offsets, mode), traffic)
-
-
-KERNELS: dict[str, Callable[[Batch, Rng], Problem]] = {
-    **{
-        f"pool_{mode}": partial(_sequence_pool, mode)
-        for mode in ("sum", "mean", "sqrt", "max", "min", "first", "last")
-    },
-    "embedding": partial(_look_up, "none"),
-    **{f"pooled_embedding_{mode}": partial(_look_up, mode) for mode in ("sum", "mean", "max")},
+OPERATORS = {
+    "sequence_pool": Operator(sums.pool, POOLS),
+    "sequence_pool_grad": Operator(sums.pool_grad, POOLS),
+    "embedding": Operator(sums.embedding),
+    "embedding_grad": Operator(sums.embedding_grad, ("", "padding")),
+    "pooled_embedding": Operator(sums.pooled_embedding, EMBEDDING_POOLS),
+    "pooled_embedding_grad": Operator(sums.pooled_embedding_grad, EMBEDDING_POOLS),
+    "weighted_pooled_embedding": Operator(sums.weighted_pooled_embedding),
+    "weighted_pooled_embedding_grad": Operator(sums.weighted_pooled_embedding_grad),
+    "row_positions": Operator(sums.row_numbers, has_width=False),
+    "row_sequences": Operator(sums.row_numbers, has_width=False),
+    "sequence_softmax": Operator(sums.softmax),
+    "sequence_softmax_grad": Operator(sums.softmax_grad),
+    "sequence_arithmetic": Operator(sums.arithmetic, ARITHMETIC),
+    "sequence_arithmetic_grad": Operator(sums.arithmetic_grad, ARITHMETIC),
+    "sequence_top_k": Operator(sums.top_k),
+    "sequence_top_k_grad": Operator(sums.top_k_grad),
+    "sequence_erase": Operator(sums.erase, has_width=False),
+    "sequence_attention": Operator(sums.attention, ("full", "causal")),
+    **dict.fromkeys(SPARSE, Operator(sums.sparse)),
+    "sequence_lengths": Operator(moves.lengths, has_width=False),
+    "sequence_mask": Operator(moves.mask, ("from_lod", "from_lengths"), has_width=False),
+    **_with_grad("sequence_pad", Operator(moves.pad)),
+    **_with_grad("sequence_unpad", Operator(moves.unpad)),
+    **_with_grad("to_time_major", Operator(moves.to_time_major)),
+    **_with_grad("from_time_major", Operator(moves.from_time_major)),
+    **_with_grad("sequence_expand", Operator(moves.expand)),
+    **_with_grad("sequence_expand_as", Operator(moves.expand_as)),
+    **_with_grad("sequence_concat", Operator(moves.join)),
+    **_with_grad("sequence_reverse", Operator(moves.reverse)),
+    **_with_grad("sequence_slice", Operator(moves.slice_)),
+    **_with_grad("sequence_reshape", Operator(moves.reshape)),
+    **_with_grad("sequence_pick", Operator(moves.pick)),
+    **_with_grad("merge_batches", Operator(moves.join)),
+    **_with_grad("sequence_enumerate", Operator(moves.enumerate_)),
+    **_with_grad("sequence_conv", Operator(moves.conv)),
 }
 
 
 def cases(rng: Rng, everything: bool) -> Iterator[Case]:
-    """Every kernel in every group, at six widths and with three kinds of lengths.
+    """Every operator in every group, at six widths and with three kinds of lengths.
 
-    A sample is a sixth of these: a kernel meets each kind of lengths once in a group, and the
-    widths take turns.
+    An operator's variants take turns, so that each operator has as many cases. A sample has two
+    rows for an operator in a group, one for each thread count, and the rest takes turns.
     """
     odd_widths = [int(rng.integers(low, high)) | 1 for low, high in ((2, 16), (16, 64), (64, 200))]
     widths = [1, 16, 128, *odd_widths]
-    sampled_widths = itertools.chain.from_iterable(map(rng.permutation, itertools.repeat(widths)))
-    for group, kernel, lengths in itertools.product(BATCH_SIZES, KERNELS, LENGTHS):
-        sampled_width = next(sampled_widths)
-        sizes = draw.sizes(rng, *BATCH_SIZES[group], len(widths))
-        for size, width in zip(sizes, widths, strict=True):
-            batch = Batch(size, width, lengths)
-            if everything or width == sampled_width:
-                yield Case(f"{kernel}/{batch}", group, partial(KERNELS[kernel], batch), CONTESTANTS)
+    grid = list(itertools.product(LENGTHS, widths))
+    for name, operator in OPERATORS.items():
+        turns = zip(draw.turns(rng, list(LENGTHS)), draw.turns(rng, widths), strict=True)
+        sampled_variants, other_variants = (draw.turns(rng, operator.variants) for _ in range(2))
+        for group, batch_sizes in BATCH_SIZES.items():
+            sampled = {next(turns): (threads,) for threads in THREADS}
+            for point, size in zip(grid, draw.sizes(rng, *batch_sizes, len(grid)), strict=True):
+                lengths, width = point
+                variant = next(sampled_variants if point in sampled else other_variants)
+                if threads := THREADS if everything else sampled.get(point):
+                    width = width if operator.has_width else 1
+                    parts = (name, variant, lengths, f"batch={size}", f"width={width}")
+                    problem = partial(_problem, name, variant, lengths, size, width)
+                    yield Case("/".join(filter(None, parts)), group, problem, CONTESTANTS, threads)
+
+
+def _problem(name: str, variant: str, lengths: str, size: int, width: int, rng: Rng) -> Problem:
+    return OPERATORS[name].problem(Batch(name, variant, LENGTHS[lengths](rng, size), width, rng))

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "loden/framework/creation.h"
+#include "loden/framework/patterns/convert.h"
 #include "loden/tests/kit/tensors.h"
 
 namespace loden::test {
@@ -17,6 +18,11 @@ DenseTensor PartsOf(const DenseTensor& tensor) {
   if (!IsComplex(tensor.dtype())) return tensor;
   return tensor.Unsqueeze(-1).Reinterpret(
       tensor.dtype() == DataType::kComplex64 ? DataType::kFloat32 : DataType::kFloat64);
+}
+
+double Rounded(double value, DataType dtype) {
+  return VisitDataType(dtype,
+                       [&]<typename T>(TypeTag<T>) { return Convert<double>(Convert<T>(value)); });
 }
 
 // `differs(i)` judges an element, and `describe(i)` gives both of its values.
@@ -53,7 +59,10 @@ std::string Compare(const DenseTensor& tensor, const Doubles& expected, const Do
   const auto differs = [&](int64_t i) {
     if (actual[i] == expected[i] || (std::isnan(actual[i]) && std::isnan(expected[i])))
       return false;
-    return !(std::abs(actual[i] - expected[i]) <= allowed(i));
+    if (std::abs(actual[i] - expected[i]) <= allowed(i)) return false;
+    // No result is better than the nearest, even if that has overflowed or underflowed.
+    return tolerance.relative == 0 || !IsFloatingPoint(tensor.dtype()) ||
+           actual[i] != Rounded(expected[i], tensor.dtype());
   };
   return Report(tensor, differs, [&](int64_t i) {
     const std::string both = StrCat(Shortest(actual[i]), ", expected ", Shortest(expected[i]));

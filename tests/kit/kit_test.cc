@@ -75,6 +75,8 @@ TEST(Matchers, TellSpecialAndWideValuesApart) {
   EXPECT_THAT(special, TensorClose({kNan, kInf, 1}));
   for (const Doubles& other : {Doubles{0, kInf, 1}, {kNan, -kInf, 1}, {kNan, kInf, kInf}})
     EXPECT_THAT(special, Not(TensorClose(other).Within(1, 1)));
+  EXPECT_THAT(TensorOf(Context(), {kInf, 0}), TensorClose({1e39, 1e-50}));
+  EXPECT_THAT(TensorOf(Context(), {kInf}), Not(TensorClose({1e38})));
   EXPECT_THAT(Why(FromVector<int64_t>({INT64_MAX}), TensorEq(FromVector<int64_t>({INT64_MAX - 1}))),
               HasSubstr("9223372036854775807, expected 9223372036854775806"));
   EXPECT_THAT(Why(FromVector<Complex64>({{1, 2}}), TensorEq({1, 3})),

@@ -23,8 +23,8 @@ std::vector<std::string> Targets() {
 
 // What TEST_P and INSTANTIATE_TEST_SUITE_P do. Those need a class that has the suite's name, and
 // that would hide the operator which the suite is named after.
-bool OnEveryTarget::Add(const char* suite, const char* name, const char* file, int line,
-                        testing::internal::TestMetaFactoryBase<std::string>* factory) {
+bool RegisterOnEveryTarget(const char* suite, const char* name, const char* file, int line,
+                           testing::internal::TestMetaFactoryBase<std::string>* factory) {
   auto* tests = testing::UnitTest::GetInstance()
                     ->parameterized_test_registry()
                     .GetTestSuitePatternHolder<OnEveryTarget>(suite, {file, line});

@@ -16,11 +16,6 @@ std::vector<std::string> Targets();
 
 // Runs a test on the target that GetParam() names. If the machine lacks it, the test is skipped.
 class OnEveryTarget : public testing::TestWithParam<std::string> {
- public:
-  // For LODEN_TEST.
-  static bool Add(const char* suite, const char* name, const char* file, int line,
-                  testing::internal::TestMetaFactoryBase<std::string>* factory);
-
  protected:
   void SetUp() override;
   void TearDown() override { LimitIsa(outer_isa_); }
@@ -32,19 +27,23 @@ class OnEveryTarget : public testing::TestWithParam<std::string> {
   Context ctx_;
 };
 
+// For LODEN_TEST. It is no member, since a member's name would hide an operator's in every test.
+bool RegisterOnEveryTarget(const char* suite, const char* name, const char* file, int line,
+                           testing::internal::TestMetaFactoryBase<std::string>* factory);
+
 // Loads "dir/libx.so", and "dir/libx_cuda.so" if that was built. If it cannot, the program ends.
 bool LoadPluginUnderTest(const std::string& path) noexcept;
 
 }  // namespace loden::test
 
 // As TEST, but it runs once on every target, with `ctx()`. The suite needs no declaration.
-#define LODEN_TEST(Suite, Name)                                                 \
-  class Suite##_##Name##_Test final : public ::loden::test::OnEveryTarget {     \
-    void TestBody() override;                                                   \
-  };                                                                            \
-  static const bool Suite##_##Name##_added = ::loden::test::OnEveryTarget::Add( \
-      #Suite, #Name, __FILE__, __LINE__,                                        \
-      new ::testing::internal::TestMetaFactory<Suite##_##Name##_Test>());       \
+#define LODEN_TEST(Suite, Name)                                                    \
+  class Suite##_##Name##_Test final : public ::loden::test::OnEveryTarget {        \
+    void TestBody() override;                                                      \
+  };                                                                               \
+  static const bool Suite##_##Name##_added = ::loden::test::RegisterOnEveryTarget( \
+      #Suite, #Name, __FILE__, __LINE__,                                           \
+      new ::testing::internal::TestMetaFactory<Suite##_##Name##_Test>());          \
   void Suite##_##Name##_Test::TestBody()
 
 // The same in two steps: this declares a suite, whose tests are TEST_Ps.

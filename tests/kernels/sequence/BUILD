@@ -1,0 +1,30 @@
+load("@cuda//:toolkit.bzl", "NVCC")
+load("//tools/build:defs.bzl", "loden_test")
+
+# A program for each file.
+[
+    loden_test(
+        name = source.removesuffix(".cc"),
+        size = "medium",
+        data = ["//:cuda"] if NVCC else [],
+        deps = [
+            "//:kernels",
+            "//tests/kit",
+        ],
+    )
+    for source in glob(
+        ["*_test.cc"],
+        exclude = ["huge_pad_test.cc"],
+    )
+]
+
+# It needs 2.2 GB.
+loden_test(
+    name = "huge_pad_test",
+    size = "large",
+    tags = ["optimized"],
+    deps = [
+        "//:kernels",
+        "//tests/kit",
+    ],
+)

@@ -1,21 +1,30 @@
 #include <algorithm>
 
 #include "loden/core/index_fault.h"
-#include "loden/framework/kernel.h"
+#include "loden/framework/creation.h"
+#include "loden/framework/operators/registration.h"
+#include "loden/framework/patterns/for_each.h"
+#include "loden/framework/patterns/reduce.h"
 
 namespace loden {
 namespace {
 
-// A negative index becomes a huge one.
-LODEN_HOST_DEVICE uint64_t Unsigned(int64_t index) { return static_cast<uint64_t>(index); }
+struct IsBad {
+  LODEN_HOST_DEVICE bool operator()(int64_t index) const {
+    return (index < 0 || index >= limit) && index != exempt;
+  }
+
+  int64_t limit;
+  std::optional<int64_t> exempt;
+};
 
 struct CheckThread {
   LODEN_HOST_DEVICE void operator()(int64_t i) const {
-    if (Unsigned(indices[i]) >= Unsigned(limit)) reporter.Report(operator_name, indices[i], limit);
+    if (is_bad(indices[i])) reporter.Report(operator_name, indices[i], is_bad.limit);
   }
 
   const int64_t* indices;
-  int64_t limit;
+  IsBad is_bad;
   IndexReporter reporter;
   const char* operator_name;
 };
@@ -30,22 +39,24 @@ struct AnyOutside : ReducerBase<int64_t> {
   int64_t limit;
 };
 
-void CheckOnCpu(const int64_t* first, const int64_t* last, int64_t limit) {
+void CheckOnCpu(const int64_t* first, const int64_t* last, const IsBad& is_bad) {
   bool valid = true;
   RunVectorized([&](auto bytes) {
     constexpr int kLanes = decltype(bytes)::value / sizeof(int64_t);
-    valid = cpu::ReduceRun<kLanes>(AnyOutside{{}, limit}, first, last - first) >= 0;
+    valid = cpu::ReduceRun<kLanes>(AnyOutside{{}, is_bad.limit}, first, last - first) >= 0;
   });
-  if (valid) return;
-  ThrowBadIndex(
-      *std::find_if(first, last, [&](int64_t i) { return Unsigned(i) >= Unsigned(limit); }), limit);
+  const int64_t* bad = valid ? last : std::find_if(first, last, is_bad);
+  if (bad != last) ThrowBadIndex(*bad, is_bad.limit);
 }
 #endif
 
-// Fails unless every index is in [0, limit): at once on the CPU, and at the next wait on a device.
+// Fails unless every index is in [0, limit) or `exempt`: at once on the CPU, and at the next wait
+// on a device.
 template <typename T>
-void CheckIndices(const Context& ctx, const DenseTensor& indices, int64_t limit) {
-  if (!indices.is_contiguous()) return CheckIndices<T>(ctx, Contiguous(ctx, indices), limit);
+void CheckIndices(const Context& ctx, const DenseTensor& indices, int64_t limit,
+                  std::optional<int64_t> exempt) {
+  if (!indices.is_contiguous())
+    return CheckIndices<T>(ctx, Contiguous(ctx, indices), limit, exempt);
   LODEN_REQUIRE(limit >= 0, kInvalidArgument, "the limit ", limit, " is negative");
   Launch launch(ctx);
   const T* data = launch.Read<T>(indices);
@@ -55,16 +66,19 @@ void CheckIndices(const Context& ctx, const DenseTensor& indices, int64_t limit)
     constexpr int64_t kGroup = 8;
     return cpu::RunRanges(
         ctx, CeilDiv(indices.numel(), kGroup), 1, [&](int64_t first, int64_t last) {
-          CheckOnCpu(data + first * kGroup, data + std::min(indices.numel(), last * kGroup), limit);
+          CheckOnCpu(data + first * kGroup, data + std::min(indices.numel(), last * kGroup),
+                     {limit, exempt});
         });
   }
 #endif
   device::RunThreads(
       launch, indices.numel(),
-      CheckThread{data, limit, ctx.stream().MakeIndexReporter(), Operator::CurrentName()});
+      CheckThread{
+          data, {limit, exempt}, ctx.stream().MakeIndexReporter(), Operator::CurrentName()});
 }
 
-LODEN_REGISTER_KERNEL("check_indices", CheckIndices, TypeList<int64_t>, "indices", "limit");
+LODEN_REGISTER_KERNEL("check_indices", CheckIndices, TypeList<int64_t>, "indices", "limit",
+                      "exempt");
 
 }  // namespace
 }  // namespace loden

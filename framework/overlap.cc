@@ -18,4 +18,12 @@ bool AreSameElements(const DenseTensor& a, const DenseTensor& b) {
          a.shape() == b.shape() && a.strides() == b.strides() && a.place() == b.place();
 }
 
+void RequireApart(const DenseTensor& a, const DenseTensor& b) {
+  // Views with gaps, such as two halves of each row, may interleave.
+  const bool has_gaps = !a.is_contiguous() && !b.is_contiguous() &&
+                        a.UnorderedExtent().data() != b.UnorderedExtent().data();
+  LODEN_REQUIRE(has_gaps || !MayOverlap(a, b), kInvalidArgument, "two outputs, of shapes ",
+                a.shape(), " and ", b.shape(), ", overlap");
+}
+
 }  // namespace loden

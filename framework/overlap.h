@@ -11,4 +11,7 @@ bool MayOverlap(const DenseTensor& a, const DenseTensor& b);
 // Whether each index names the same element in both.
 bool AreSameElements(const DenseTensor& a, const DenseTensor& b);
 
+// Throws if two outputs surely share an element.
+void RequireApart(const DenseTensor& a, const DenseTensor& b);
+
 }  // namespace loden

@@ -49,6 +49,20 @@ LODEN_HOST_DEVICE inline T Min(T a, T b) {
   return IsNan(b) ? b : smaller;
 }
 
+// These three are exact. Round takes halves to the even neighbour.
+template <std::floating_point T>
+LODEN_HOST_DEVICE inline T Floor(T x) {
+  return std::floor(x);
+}
+template <std::floating_point T>
+LODEN_HOST_DEVICE inline T Ceil(T x) {
+  return std::ceil(x);
+}
+template <std::floating_point T>
+LODEN_HOST_DEVICE inline T Round(T x) {
+  return std::nearbyint(x);
+}
+
 // Correctly rounded.
 template <std::floating_point T>
 LODEN_HOST_DEVICE inline T Sqrt(T x) {

@@ -69,6 +69,13 @@ LODEN_HOST_DEVICE inline T Exp(T x) {
 #endif
 }
 
+// 1 / (1 + e^-x), within 4 ulp.
+template <internal::FloatOrDouble T>
+LODEN_HOST_DEVICE inline T Sigmoid(T x) {
+  const T power = Exp(-Abs(x));
+  return (x < 0 ? power : 1) / (1 + power);
+}
+
 // Within 3 ulp, and never outside [-1, 1].
 template <internal::FloatOrDouble T>
 LODEN_HOST_DEVICE inline T Tanh(T x) {

@@ -65,4 +65,13 @@ LODEN_HOST_DEVICE inline T Log(T x) {
 #endif
 }
 
+// ln(1 + x), within 3 ulp.
+template <internal::FloatOrDouble T>
+LODEN_HOST_DEVICE inline T Log1p(T x) {
+  const T sum = 1 + x;
+  const T lost = (x - (sum - 1)) / sum;  // What rounding the sum took from its logarithm.
+  const T result = Log(sum) + (lost == lost ? lost : 0);  // NOLINT(misc-redundant-expression)
+  return sum == 1 ? x : result;
+}
+
 }  // namespace loden

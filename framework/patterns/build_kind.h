@@ -8,3 +8,10 @@
 #else
 #define LODEN_BUILD_KIND host_build
 #endif
+
+// Before a loop whose iterations touch different elements, even if its pointers may be equal.
+#if defined(__CUDACC__) || defined(__clang__)
+#define LODEN_INDEPENDENT_ITERATIONS
+#else
+#define LODEN_INDEPENDENT_ITERATIONS _Pragma("GCC ivdep")
+#endif

@@ -38,12 +38,14 @@ LODEN_HOST_DEVICE To Convert(From value) {
   }
 }
 
-// Element accesses with a conversion. A narrow float is touched through its bits, since a struct in
-// a loop keeps GCC from vectorising it.
+// Element accesses with a conversion. A narrow float or a bool is touched through its bits, since
+// either in a loop keeps GCC from vectorising it.
 template <typename To, typename T>
 LODEN_HOST_DEVICE To Load(const T* data, int64_t index) {
   if constexpr (NarrowFloat<T> && !std::is_same_v<To, T>) {
     return Convert<To>(T::Decode(reinterpret_cast<const decltype(T::bits)*>(data)[index]));
+  } else if constexpr (std::is_same_v<T, bool>) {
+    return Convert<To>(reinterpret_cast<const uint8_t*>(data)[index] != 0);
   } else {
     return Convert<To>(data[index]);
   }
@@ -56,6 +58,15 @@ LODEN_HOST_DEVICE void Store(T* data, int64_t index, From value) {
   } else {
     data[index] = Convert<T>(value);
   }
+}
+
+// Calls `visit(an unsigned integer of an element's size)`, for code that only moves elements.
+template <typename Visit>
+auto VisitWord(int64_t element_bytes, const Visit& visit) {
+  if (element_bytes == 4) return visit(uint32_t());
+  if (element_bytes == 2) return visit(uint16_t());
+  if (element_bytes == 8) return visit(uint64_t());
+  return element_bytes == 1 ? visit(uint8_t()) : visit(__uint128_t());
 }
 
 }  // namespace loden

@@ -1,17 +1,62 @@
 #pragma once
 
+// The plain index loops. Their bodies run in any order and many at once. A body is copied, and
+// holds pointers that were taken from `launch`.
+
+#include <algorithm>
+
 #include "loden/framework/patterns/device/threads.h"
 #include "loden/framework/patterns/launch.h"
+#include "loden/framework/patterns/segments.h"
 
 #ifndef __CUDACC__
 #include "loden/framework/patterns/cpu/tasks.h"
 #include "loden/framework/patterns/vectorized.h"
 #endif
 
-namespace loden::inline LODEN_BUILD_KIND {
+namespace loden {
 
-// The plain index loop: `body(i)` for each i in [0, count), in any order and many at once. `body`
-// is copied, and holds pointers that were taken from `launch`.
+// A row of some Segments.
+struct SegmentRow {
+  int64_t row;
+  int64_t segment;
+  int64_t position;  // In its segment.
+};
+
+namespace internal {
+
+// A thread an element.
+template <typename Body>
+struct SegmentElementThread {
+  LODEN_HOST_DEVICE void operator()(int64_t i) const {
+    const int64_t row = i / width;
+    const int64_t segment = segments.Holding(row);
+    body(SegmentRow{row, segment, row - segments.begin(segment)}, i % width);
+  }
+
+  // The CPU's loop, over whole rows.
+  static void Rows(const SegmentElementThread self, int64_t first, int64_t last) {
+    for (int64_t segment = self.segments.Holding(first); first < last; ++segment) {
+      const int64_t begin = self.segments.begin(segment);
+      const int64_t end = std::min(self.segments.end(segment), last);
+      for (; self.width == 1 && first < end; ++first) self.body(SegmentRow{first, segment, first - begin}, 0);
+      for (; first < end; ++first) {
+        LODEN_INDEPENDENT_ITERATIONS
+        for (int64_t j = 0; j < self.width; ++j) self.body(SegmentRow{first, segment, first - begin}, j);
+      }
+    }
+  }
+
+  Segments segments;
+  int64_t width;
+  Body body;
+};
+
+}  // namespace internal
+
+inline namespace LODEN_BUILD_KIND {
+
+// `body(i)` for each i in [0, count).
 template <typename Body>
 void ForEach(const Launch& launch, int64_t count, const Body& body) {
 #ifndef __CUDACC__
@@ -27,4 +72,21 @@ void ForEach(const Launch& launch, int64_t count, const Body& body) {
   device::RunThreads(launch, count, body);
 }
 
-}  // namespace loden::inline LODEN_BUILD_KIND
+// `body(SegmentRow, column)` for each of `width` columns of the segments' `rows` rows.
+template <typename Body>
+void ForEachInSegments(const Launch& launch, const Segments& segments, int64_t rows, int64_t width,
+                       const Body& body) {
+  using Thread = internal::SegmentElementThread<Body>;
+  const Thread thread{segments, width, body};
+#ifndef __CUDACC__
+  if (launch.context().place().is_cpu() && width > 0) {
+    return cpu::RunRanges(launch.context(), rows, width + 2, [&](int64_t first, int64_t last) {
+      RunVectorized([&](auto /*bytes*/) { Thread::Rows(thread, first, last); });
+    });
+  }
+#endif
+  if (width > 0) device::RunThreads(launch, rows * width, thread);
+}
+
+}  // namespace LODEN_BUILD_KIND
+}  // namespace loden

@@ -37,22 +37,29 @@ struct GatherThread {
 
 inline namespace LODEN_BUILD_KIND {
 
-// A new tensor of `count` rows. Row i is row `pick(i)` of `rows`, or all `fill` if that is
-// negative. `pick` may hold pointers that were taken from `launch`.
+// Sets `count` rows of `out`, which is contiguous. Row i is row `pick(i)` of `rows`, or all `fill`
+// if that is negative. `pick` may hold pointers that were taken from `launch`.
 template <typename T, typename Pick>
-DenseTensor GatherRows(Launch& launch, const Rows& rows, int64_t count, const Pick& pick,
-                       T fill = T()) {
-  const Context& ctx = launch.context();
-  DenseTensor out = Empty(ctx, rows.ShapeOf(count), kDataTypeOf<T>);
+void GatherRowsInto(Launch& launch, const DenseTensor& out, const Rows& rows, int64_t count,
+                    const Pick& pick, T fill = T()) {
+  LODEN_REQUIRE(out.is_contiguous() && out.numel() == count * rows.width(), kInvalidArgument,
+                "shape ", out.shape(), " with strides ", out.strides(), " is not ", count,
+                " contiguous rows of ", rows.width());
   const RowReader<T> reader = rows.Read<T>(launch);
   T* data = launch.Write<T>(out);
 #ifndef __CUDACC__
-  if (ctx.place().is_cpu()) {
-    if (out.numel() > 0) cpu::GatherRows(ctx, reader, count, pick, fill, data);
-    return out;
-  }
+  if (launch.context().place().is_cpu() && out.numel() > 0)
+    return cpu::GatherRows(launch.context(), reader, count, pick, fill, data);
 #endif
   device::RunThreads(launch, out.numel(), device::GatherThread<T, Pick>{reader, pick, fill, data});
+}
+
+// The same, as a new tensor.
+template <typename T, typename Pick>
+DenseTensor GatherRows(Launch& launch, const Rows& rows, int64_t count, const Pick& pick,
+                       T fill = T()) {
+  DenseTensor out = Empty(launch.context(), rows.ShapeOf(count), kDataTypeOf<T>);
+  GatherRowsInto(launch, out, rows, count, pick, fill);
   return out;
 }
 

@@ -5,6 +5,8 @@
 #include "loden/core/backend.h"
 #include "loden/framework/context.h"
 #include "loden/framework/dense_tensor.h"
+#include "loden/framework/lod.h"
+#include "loden/framework/patterns/segments.h"
 
 namespace loden {
 
@@ -57,6 +59,11 @@ class Launch {
     return elements.data();
   }
 
+  // The finest sequences.
+  Segments Read(const LoD& lod) {
+    return {Read(lod.offsets()), lod.sequence_count(), lod.max_length()};
+  }
+
   // Tells the back end. Call it just before queueing the work; the patterns do.
   void Announce() const;
 
@@ -67,5 +74,8 @@ class Launch {
   Observer* observer_;
   std::vector<MemoryAccess> accesses_;
 };
+
+// Throws unless the LoD has levels, and they cover the first axis of `shape`.
+void RequireRows(const LoD& lod, const Shape& shape);
 
 }  // namespace loden

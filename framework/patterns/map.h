@@ -3,13 +3,19 @@
 // Element-wise patterns. A functor is plain scalar code with a LODEN_HOST_DEVICE call operator.
 // Keep it free of branches that cannot become selects, and use loden::Exp and the like: on the CPU
 // it is then vectorised for each instruction set.
+//
+// Inputs have any layout. They hold T, unless operands.h's marks say otherwise. A result that has
+// the type which T is computed in is stored as T, and any other as itself. A functor that returns a
+// std::tuple gives a std::tuple of tensors.
 
-#include <concepts>
+#include <algorithm>
+#include <array>
+#include <tuple>
 #include <type_traits>
 #include <utility>
-#include <vector>
 
-#include "loden/framework/creation.h"
+#include "loden/framework/lod.h"
+#include "loden/framework/operators/out.h"
 #include "loden/framework/patterns/device/map.h"
 
 #ifndef __CUDACC__
@@ -20,61 +26,125 @@
 namespace loden {
 namespace internal {
 
-template <typename T, typename /*Ignored*/>
-using Repeat = T;
+inline namespace LODEN_BUILD_KIND {
 
-template <typename In, typename Functor, typename... Inputs>
-using MapResult = decltype(std::declval<const Functor&>()(std::declval<Repeat<In, Inputs>>()...));
+template <typename T, typename Functor, typename OutTypes, typename... Inputs>
+struct Mapping;
 
+template <typename T, typename Functor, typename... Outs, typename... Inputs>
+struct Mapping<T, Functor, TypeList<Outs...>, Inputs...> {
+  static_assert(sizeof...(Outs) + sizeof...(Inputs) <= kMaxOperands);
+  template <typename Input>
+  using Held = typename Operand<T, Input>::Type;
+  using Tensors = std::array<const DenseTensor*, sizeof...(Inputs)>;
+  using Targets = std::array<Out, sizeof...(Outs)>;
+  using Results = std::array<DenseTensor, sizeof...(Outs)>;
+
+  static Tensors TensorsOf(const Inputs&... inputs) { return {TensorOf<Held<Inputs>>(inputs)...}; }
+
+  static auto Run(const Context& ctx, const Functor& functor, const Targets& outs,
+                  const Shape& shape, const LoD* lod, const Tensors& inputs) {
+    return Run(ctx, functor, outs, shape, lod, inputs, std::index_sequence_for<Outs...>(),
+               std::index_sequence_for<Inputs...>());
+  }
+
+  template <size_t... kOut, size_t... kIn>
+  static auto Run(const Context& ctx, const Functor& functor, const Targets& outs,
+                  const Shape& shape, const LoD* lod, const Tensors& inputs,
+                  std::index_sequence<kOut...> /*outputs*/,
+                  std::index_sequence<kIn...> /*inputs*/) {
+    auto results = [&] {
+      if constexpr (sizeof...(Outs) == 1) {
+        return outs[0].Get(ctx, shape, kDataTypeOf<Outs>...);
+      } else {
+        return std::tuple(outs[kOut].Get(ctx, shape, kDataTypeOf<Outs>)...);
+      }
+    }();
+    const Use uses[] = {
+        {&Nth<kOut>(results), Role::kElements, true, kDataTypeOf<Tiled<Outs>>,
+         outs[kOut].given() != nullptr}...,
+        {inputs[kIn], Operand<T, Inputs>::kRole, false, kDataTypeOf<Tiled<Held<Inputs>>>}...};
+#ifndef __CUDACC__
+    if (ctx.place().is_cpu()) {
+      using Loop =
+          cpu::MapLoop<Functor, TypeList<Tiled<Outs>...>, TypeList<Tiled<Held<Inputs>>...>>;
+      cpu::RunMap(ctx, shape, uses, lod, Loop{functor});
+      return results;
+    }
+#endif
+    Launch launch(ctx);
+    const Planner planner(launch, shape, uses, Planner::kAnyAxis, lod);
+    using Thread = device::MapThread<Functor, TypeList<Outs...>, TypeList<Held<Inputs>...>>;
+    device::RunThreads(launch, shape.numel(), Thread{planner.plan(), functor});
+    return results;
+  }
+
+  // The CPU's loops widen bfloat16 themselves. float16 has instructions that they would not find.
+  template <typename U>
+  using Tiled = std::conditional_t<std::is_same_v<U, BFloat16>, U, ComputeType<U>>;
+
+  template <size_t kIndex, typename Made>
+  static const DenseTensor& Nth(const Made& results) {
+    if constexpr (sizeof...(Outs) == 1) {
+      return results;
+    } else {
+      return std::get<kIndex>(results);
+    }
+  }
+};
+
+template <typename T, typename Functor, typename... Inputs>
+using MappingOf =
+    Mapping<T, Functor,
+            typename Stored<
+                T, std::invoke_result_t<const Functor&,
+                                        ComputeType<typename Operand<T, Inputs>::Type>...>>::Types,
+            Inputs...>;
+
+}  // namespace LODEN_BUILD_KIND
 }  // namespace internal
 
 inline namespace LODEN_BUILD_KIND {
 
-// out = functor(inputs...), with the inputs broadcast to `out` and converted to In, and the result
-// converted to `out`'s dtype. Any layouts; if they overlap, as if the inputs had been read first.
-template <typename In, typename Functor, std::same_as<DenseTensor>... Inputs>
-void MapInto(const Context& ctx, const Functor& functor, const DenseTensor& out,
+// functor(inputs...), with the inputs broadcast against each other, into one Out for each result.
+//
+//   MapInto<T>(ctx, Select(), {out}, As<bool>{condition}, a, b);
+template <typename T, typename Functor, typename... Inputs>
+auto MapInto(const Context& ctx, const Functor& functor,
+             const typename internal::MappingOf<T, Functor, Inputs...>::Targets& outs,
              const Inputs&... inputs) {
-  static_assert(sizeof...(Inputs) < internal::kMaxMapOperands);
-  Launch launch(ctx);
-  std::vector<DenseTensor> snapshots;
-  const internal::MapPlan plan = internal::PlanMap(launch, out, {&inputs...}, snapshots);
-#ifndef __CUDACC__
-  if (ctx.place().is_cpu()) {
-    using Out = internal::MapResult<In, Functor, Inputs...>;
-    return cpu::Map<Out, In>(ctx, plan, functor, std::index_sequence_for<Inputs...>());
-  }
-#endif
-  device::Map<In>(launch, plan, functor, std::index_sequence_for<Inputs...>());
+  static_assert(((internal::Operand<T, Inputs>::kRole == internal::Role::kElements) && ...));
+  using Mapping = internal::MappingOf<T, Functor, Inputs...>;
+  const auto tensors = Mapping::TensorsOf(inputs...);
+  const Shape& first = tensors[0]->shape();
+  if (std::ranges::all_of(tensors, [&](auto* tensor) { return tensor->shape() == first; }))
+    return Mapping::Run(ctx, functor, outs, first, nullptr, tensors);
+  return Mapping::Run(ctx, functor, outs, internal::CommonShape(tensors), nullptr, tensors);
 }
 
-// functor(inputs...) as a new tensor. The inputs all hold T, and broadcast against each other. The
-// functor sees ComputeType<T>. If it returns that too, the result holds T.
-template <typename T, typename Functor, std::same_as<DenseTensor>... Rest>
-DenseTensor Map(const Context& ctx, const Functor& functor, const DenseTensor& first,
-                const Rest&... rest) {
-  using In = ComputeType<T>;
-  using Result = internal::MapResult<In, Functor, DenseTensor, Rest...>;
-  using Out = std::conditional_t<std::is_same_v<Result, In>, T, Result>;
-  first.RequireDataType(kDataTypeOf<T>);
-  (rest.RequireDataType(kDataTypeOf<T>), ...);
-  const bool same_shape = ((rest.shape() == first.shape()) && ...);
-  DenseTensor out =
-      same_shape ? Empty(ctx, first.shape(), kDataTypeOf<Out>)
-                 : Empty(ctx, BroadcastShapes({first.shape(), rest.shape()...}), kDataTypeOf<Out>);
-#ifndef __CUDACC__
-  // For a small tensor, making a plan would be most of the work.
-  if constexpr (std::is_same_v<T, In>) {
-    if (ctx.place().is_cpu() && same_shape && cpu::IsSmall(out.numel(), 1) &&
-        (first.is_contiguous() && ... && rest.is_contiguous())) {
-      cpu::MapRun(functor, out.numel(), out.Write<Out>(ctx), first.Read<T>(ctx),
-                  rest.template Read<T>(ctx)...);
-      return out;
-    }
-  }
-#endif
-  MapInto<In>(ctx, functor, out, first, rest...);
-  return out;
+// The same, into new tensors.
+template <typename T, typename Functor, typename... Inputs>
+auto Map(const Context& ctx, const Functor& functor, const Inputs&... inputs) {
+  return MapInto<T>(ctx, functor, {}, inputs...);
+}
+
+// The same over the rows of `lod`, for results of `shape`. Inputs may also be PerSequence or
+// RowPosition. Threads share the rows evenly, however long the sequences are.
+//
+//   MapSequencesInto<T>(ctx, Minus(), {out}, lod, x.shape(), x, PerSequence{means});
+template <typename T, typename Functor, typename... Inputs>
+auto MapSequencesInto(const Context& ctx, const Functor& functor,
+                      const typename internal::MappingOf<T, Functor, Inputs...>::Targets& outs,
+                      const LoD& lod, const Shape& shape, const Inputs&... inputs) {
+  RequireRows(lod, shape);
+  using Mapping = internal::MappingOf<T, Functor, Inputs...>;
+  return Mapping::Run(ctx, functor, outs, shape, &lod, Mapping::TensorsOf(inputs...));
+}
+
+template <typename T, typename Functor, typename... Inputs>
+auto MapSequences(const Context& ctx, const Functor& functor, const LoD& lod, const Shape& shape,
+                  const Inputs&... inputs) {
+  return MapSequencesInto<T>(ctx, functor, {}, lod, shape, inputs...);
 }
 
 }  // namespace LODEN_BUILD_KIND

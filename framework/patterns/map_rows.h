@@ -1,55 +1,177 @@
 #pragma once
 
-#include <cstdint>
+// The row-wise pattern: any number of passes over a row while it is in the cache, and no full-size
+// temporary. The functor gets a `row`, and then a view of that row in each operand:
+//
+//   LODEN_HOST_DEVICE void operator()(auto row, auto x, auto weight, auto y) const {
+//     const auto total = row.Sum([=](int64_t j) { return x[j]; });
+//     row.ForEach([=](int64_t j) { y[j] = x[j] / total * weight[j]; });
+//   }
+//   ...
+//   return MapRows<T>(ctx, Functor(), x, PerColumn{weight}, out);
+//
+// A row has size(), and the passes ForEach, Sum, Max and Min, which call their argument once for
+// each column, many at once: as vector lanes on the CPU, and as a warp on a GPU. A pass may read any
+// column of an input, but touches only its own in the other views.
+//
+//   operand                  view
+//   DenseTensor, As<U>       x[j]          All have the first one's shape.
+//   PerColumn                weight[j]     The same for every row.
+//   PerRow<U>                label         A number. It broadcasts to the shape less the row's axis.
+//   Out, OutAs<U>            y[j] = v      Cannot be read.
+//   OutPerRow<U>             loss = v
+//   ColumnSums<U>            sums[j] += v  Over all the rows, in an order that the shape fixes.
+//   Scratch                  kept[j]       Carries values from one pass to the next.
+//
+// It returns its output, or a std::tuple of them, in order.
 
-#include "loden/framework/patterns/map.h"
-#include "loden/framework/patterns/reduce.h"
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+#include "loden/framework/patterns/device/map_rows.h"
+#include "loden/framework/patterns/for_each.h"
+#include "loden/framework/patterns/row_pass.h"
 
 #ifndef __CUDACC__
-namespace loden::cpu {
+#include "loden/framework/patterns/cpu/map_rows.h"
+#endif
 
-// Both passes over a row while it is in the cache.
-template <int kLanes, typename T, typename Reducer, typename Functor>
-void MapRowRange(const Reducer reducer, const Functor functor, const T* x, T* y, int64_t rows,
-                 int64_t width) {
-  using A = typename Reducer::Accumulator;
-  for (; rows > 0; --rows, x += width, y += width) {
-    const A summary = reducer.Finish(ReduceRun<kLanes>(reducer, x, width), reducer.Weight(width));
-#pragma omp simd
-    for (int64_t j = 0; j < width; ++j) Store(y, j, functor(Load<A>(x, j), summary));
+namespace loden {
+
+// Where U is left out, it is the T that the pattern is called with.
+struct PerColumn {
+  const DenseTensor& tensor;
+};
+template <typename U = void>
+struct PerRow {
+  const DenseTensor& tensor;
+};
+template <Element U>
+struct OutAs {
+  Out out = {};
+};
+template <typename U = void>
+struct OutPerRow {
+  Out out = {};
+};
+template <typename U = void>
+struct ColumnSums {
+  Out out = {};
+};
+struct Scratch {};
+
+namespace internal {
+
+template <typename T>
+struct Operand<T, PerColumn> : OperandOf<T, Role::kPerColumn> {};
+template <typename T, typename U>
+struct Operand<T, PerRow<U>> : OperandOf<OrElse<U, T>, Role::kPerRow> {};
+template <typename T>
+struct Operand<T, Out> : OperandOf<T, Role::kElements, true> {};
+template <typename T, typename U>
+struct Operand<T, OutAs<U>> : OperandOf<U, Role::kElements, true> {};
+template <typename T, typename U>
+struct Operand<T, OutPerRow<U>> : OperandOf<OrElse<U, T>, Role::kPerRow, true> {};
+template <typename T, typename U>
+struct Operand<T, ColumnSums<U>> : OperandOf<OrElse<U, T>, Role::kSums, true> {};
+template <typename T>
+struct Operand<T, Scratch> : OperandOf<ComputeType<T>, Role::kScratch> {};
+
+inline Out OutOf(Out out) { return out; }
+Out OutOf(const auto& mark) { return mark.out; }
+
+// The same operand, once half types have been widened.
+template <typename Op>
+using Widened = OperandOf<ComputeType<typename Op::Type>, Op::kRole, Op::kWritten>;
+
+template <typename Op, typename Mark>
+void AddTo(RowPass& pass, const Mark& mark) {
+  using Held = typename Op::Type;
+  if constexpr (Op::kWritten) {
+    pass.AddOutput(OutOf(mark), Op::kRole, kDataTypeOf<Held>, kDataTypeOf<ComputeType<Held>>);
+  } else {
+    pass.AddInput(TensorOf<Held>(mark), Op::kRole, kDataTypeOf<ComputeType<Held>>);
   }
 }
 
-}  // namespace loden::cpu
-#endif
-
-namespace loden::inline LODEN_BUILD_KIND {
-
-// The row-wise pattern: each element becomes `functor(element, summary)`, where the summary is the
-// reducer's result for its run along the last axis. Both are the reducer's Accumulator.
-template <typename T, typename Reducer, typename Functor>
-DenseTensor MapRows(const Context& ctx, const Reducer& reducer, const Functor& functor,
-                    const DenseTensor& x) {
-  using A = typename Reducer::Accumulator;
-  const int64_t width = x.extent(-1);
-  DenseTensor y = Empty(ctx, x.shape(), kDataTypeOf<T>);
-#ifndef __CUDACC__
-  // Longer rows are shared between threads, in two passes.
-  if (ctx.place().is_cpu() && width > 0 && width <= cpu::kTaskElements) {
-    const DenseTensor packed = Contiguous(ctx, x);
-    const T* in = packed.Read<T>(ctx);
-    T* out = y.Write<T>(ctx);
-    cpu::RunRanges(ctx, x.numel() / width, width, [&](int64_t first, int64_t last) {
-      RunVectorized([&](auto bytes) {
-        cpu::MapRowRange<decltype(bytes)::value / sizeof(ComputeType<T>)>(
-            reducer, functor, in + first * width, out + first * width, last - first, width);
-      });
-    });
-    return y;
+// A thread a column.
+template <typename U>
+struct AddGroups {
+  LODEN_HOST_DEVICE void operator()(int64_t column) const {
+    double total = 0;
+    for (int64_t group = 0; group < groups; ++group) total += sums[group * width + column];
+    Store(totals, column, total);
   }
-#endif
-  MapInto<A>(ctx, functor, y, x, Reduce<T, A>(ctx, reducer, x, Dims{-1}, /*keep_dims=*/true));
-  return y;
+
+  const double* sums;
+  U* totals;
+  int64_t groups;
+  int64_t width;
+};
+
+inline namespace LODEN_BUILD_KIND {
+
+// A std::tuple of the operand's result, or an empty one.
+template <typename Op, typename Mark>
+auto ResultOf(const Context& ctx, RowPass& pass, size_t operand, const Mark& mark) {
+  using U = typename Op::Type;
+  if constexpr (Op::kRole == Role::kSums) {
+    const DenseTensor& sums = pass.made(operand);
+    DenseTensor totals = mark.out.GetPacked(ctx, {sums.shape()[1]}, kDataTypeOf<U>, {});
+    Launch launch(ctx);
+    ForEach(launch, totals.numel(),
+            AddGroups<U>{launch.Read<double>(sums), launch.Write<U>(totals), pass.groups(), totals.numel()});
+    return std::tuple(mark.out.Deliver(ctx, std::move(totals)));
+  } else if constexpr (Op::kWritten) {
+    return std::tuple(std::move(pass.made(operand)));
+  } else {
+    return std::tuple<>();
+  }
 }
 
-}  // namespace loden::inline LODEN_BUILD_KIND
+}  // namespace LODEN_BUILD_KIND
+}  // namespace internal
+
+inline namespace LODEN_BUILD_KIND {
+
+// Its rows run along `axis`. The first operand is a tensor.
+template <typename T, typename Functor, typename... Marks>
+auto MapRowsAlong(const Context& ctx, int64_t axis, const Functor& functor, const Marks&... marks) {
+  using internal::Operand;
+  using internal::Role;
+  static_assert(sizeof...(Marks) <= internal::kMaxOperands);
+  const Shape& shape = static_cast<const DenseTensor&>(std::get<0>(std::tie(marks...))).shape();
+  internal::RowPass pass(ctx, shape, axis, ((Operand<T, Marks>::kRole == Role::kSums) || ...),
+                         ((Operand<T, Marks>::kRole == Role::kScratch) || ...));
+  (internal::AddTo<Operand<T, Marks>>(pass, marks), ...);
+  Launch launch(ctx);
+  const internal::Planner planner(launch, shape, pass.uses(), pass.axis());
+#ifndef __CUDACC__
+  if (ctx.place().is_cpu()) {
+    cpu::MapRowTiles(ctx, planner.plan(), pass.groups(),
+                     cpu::RowLoop<Functor, internal::Widened<Operand<T, Marks>>...>{functor});
+  } else
+#endif
+  {
+    device::RunThreads(launch, pass.groups() * device::kTeam,
+                       device::RowThread<Functor, Operand<T, Marks>...>{planner.plan(), pass.groups(), functor});
+  }
+  auto results = [&]<size_t... k>(std::index_sequence<k...>) {
+    return std::tuple_cat(internal::ResultOf<Operand<T, Marks>>(ctx, pass, k, marks)...);
+  }(std::index_sequence_for<Marks...>());
+  if constexpr (std::tuple_size_v<decltype(results)> == 1) {
+    return std::get<0>(std::move(results));
+  } else {
+    return results;
+  }
+}
+
+// Its rows run along the last axis.
+template <typename T, typename Functor, typename... Marks>
+auto MapRows(const Context& ctx, const Functor& functor, const Marks&... marks) {
+  return MapRowsAlong<T>(ctx, -1, functor, marks...);
+}
+
+}  // namespace LODEN_BUILD_KIND
+}  // namespace loden

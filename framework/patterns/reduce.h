@@ -40,10 +40,9 @@ DenseTensor ReduceSegments(Launch& launch, const Reducer& reducer, const RowRead
 template <typename T, typename Reducer>
 DenseTensor ReduceSequences(const Context& ctx, const Reducer& reducer, const Rows& rows,
                             const LoD& lod) {
-  LODEN_REQUIRE(rows.count() == lod.row_count(), kInvalidArgument, "the LoD covers ",
-                lod.row_count(), " rows, not ", rows.count());
+  RequireRows(lod, {rows.count()});
   Launch launch(ctx);
-  const Segments segments{launch.Read(lod.offsets()), lod.sequence_count(), lod.max_length()};
+  const Segments segments = launch.Read(lod);
   return ReduceSegments<T>(launch, reducer, rows.Read<T>(launch), segments,
                            rows.ShapeOf(segments.count));
 }

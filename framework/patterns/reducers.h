@@ -9,6 +9,7 @@
 //   Weight(count)              what Finish needs to know of a run's length, worked out once a run
 //   Finish(total, weight)      the result for a run that is not empty
 //   empty_value                the result for one that is
+//   ForRow(number)             optional: a copy of it whose Lift suits that row of some segments
 //
 // Derive from one of these, and replace what differs.
 
@@ -17,22 +18,22 @@
 #include <type_traits>
 
 #include "loden/core/macros.h"
-#include "loden/framework/math.h"
+#include "loden/framework/math/arithmetic.h"
+#include "loden/framework/math/basic.h"
 
 namespace loden {
 
-// a + b. Integers wrap.
-struct Plus {
-  template <typename T>
-  LODEN_HOST_DEVICE T operator()(T a, T b) const {
-    if constexpr (std::is_integral_v<T>) {
-      using Unsigned = std::make_unsigned_t<T>;
-      return static_cast<T>(static_cast<Unsigned>(a) + static_cast<Unsigned>(b));
-    } else {
-      return a + b;
-    }
+template <typename Reducer>
+concept KnowsRows = requires(const Reducer& reducer) { reducer.ForRow(int64_t()); };
+
+template <typename Reducer>
+LODEN_HOST_DEVICE Reducer ForRow(const Reducer& reducer, [[maybe_unused]] int64_t number) {
+  if constexpr (KnowsRows<Reducer>) {
+    return reducer.ForRow(number);
+  } else {
+    return reducer;
   }
-};
+}
 
 template <typename A>
 struct ReducerBase {
@@ -50,7 +51,7 @@ struct SumOf : ReducerBase<A> {
   LODEN_HOST_DEVICE A Combine(A earlier, A later) const { return Plus()(earlier, later); }
 };
 
-// For floating-point types. NaN propagates. A zero comes out as +0, since back ends meet the
+// NaN propagates. A zero comes out as +0, since back ends meet the
 // elements in different orders, and would break a tie with -0 differently.
 template <typename A>
 struct ExtremeOf : ReducerBase<A> {
@@ -59,13 +60,19 @@ struct ExtremeOf : ReducerBase<A> {
 
 template <typename A>
 struct MaxOf : ExtremeOf<A> {
-  LODEN_HOST_DEVICE A Identity() const { return -std::numeric_limits<A>::infinity(); }
+  using Limits = std::numeric_limits<A>;
+  LODEN_HOST_DEVICE A Identity() const {
+    return std::is_integral_v<A> ? Limits::lowest() : -Limits::infinity();
+  }
   LODEN_HOST_DEVICE A Combine(A earlier, A later) const { return Max(earlier, later); }
 };
 
 template <typename A>
 struct MinOf : ExtremeOf<A> {
-  LODEN_HOST_DEVICE A Identity() const { return std::numeric_limits<A>::infinity(); }
+  using Limits = std::numeric_limits<A>;
+  LODEN_HOST_DEVICE A Identity() const {
+    return std::is_integral_v<A> ? Limits::max() : Limits::infinity();
+  }
   LODEN_HOST_DEVICE A Combine(A earlier, A later) const { return Min(earlier, later); }
 };
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "loden/framework/patterns/convert.h"
+#include "loden/framework/patterns/indices.h"
 #include "loden/framework/patterns/launch.h"
 
 namespace loden {
@@ -42,15 +43,14 @@ struct RowReader {
 class Rows {
  public:
   Rows(const Context& ctx, const DenseTensor& tensor);
-  // Row i is `table[ids[i]]`, over all the elements of `ids` (int32 or int64), or zeros where that
-  // is `padding_id`. An id out of range is an error: thrown at once on the CPU, and by the next
-  // wait on a device, where its row reads as zeros.
+  // Row i is `table[ids[i]]`, over all the elements of `ids`, or zeros where that is `padding_id`.
+  // They are checked as Indices are; on a device the row of a bad one reads as zeros.
   Rows(const Context& ctx, const DenseTensor& table, const DenseTensor& ids,
        std::optional<int64_t> padding_id);
   Rows(const Rows&) = delete;
   Rows& operator=(const Rows&) = delete;
 
-  int64_t count() const { return ids_ == nullptr ? table_->shape()[0] : ids_->numel(); }
+  int64_t count() const { return ids_ ? ids_->count() : table_->shape()[0]; }
   int64_t width() const { return width_; }
   // The shape of `count` such rows.
   Shape ShapeOf(int64_t count) const {
@@ -66,18 +66,17 @@ class Rows {
             .height = table_->shape()[0],
             .width = width_,
             .stride = table_->strides()[0],
-            .ids = ids_ == nullptr ? nullptr : launch.Read<int64_t>(*ids_),
+            .ids = ids_ ? launch.Read<int64_t>(ids_->tensor()) : nullptr,
             .padding_id = padding_id_,
             .zeros = zeros_ ? launch.Read<T>(*zeros_) : nullptr};
   }
 
  private:
   const DenseTensor* table_;
-  const DenseTensor* ids_ = nullptr;
   int64_t width_;
   int64_t padding_id_ = RowReader<float>::kNoPadding;
   std::optional<DenseTensor> packed_table_;
-  std::optional<DenseTensor> packed_ids_;
+  std::optional<Indices> ids_;
   std::optional<DenseTensor> zeros_;
 };
 

@@ -27,6 +27,11 @@ struct Segments {
     return low;
   }
 
+  // The segment that has this row.
+  LODEN_HOST_DEVICE int64_t Holding(int64_t row) const {
+    return offsets == nullptr ? row / max_length : FirstReaching(row + 1, 0) - 1;
+  }
+
   const int64_t* offsets;
   int64_t count;
   int64_t max_length;

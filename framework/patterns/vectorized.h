@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "loden/core/cpu/isa.h"
+#include "loden/framework/patterns/build_kind.h"
 
 namespace loden {
 

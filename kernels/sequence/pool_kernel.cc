@@ -1,21 +1,11 @@
-#include "loden/framework/kernel.h"
+#include "loden/framework/operators/registration.h"
+#include "loden/framework/patterns/gather_rows.h"
+#include "loden/kernels/dense/stock_reducers.h"
 #include "loden/kernels/sequence/pool.h"
+#include "loden/kernels/sequence/pool_divisor.h"
 
 namespace loden {
 namespace {
-
-// Sum, mean and sqrt share one loop.
-template <typename A>
-struct ScaledSum : SumOf<A> {
-  LODEN_HOST_DEVICE A Weight(int64_t count) const {
-    if (mode == Pool::kSum) return 1;
-    const auto length = static_cast<A>(count);
-    return 1 / (mode == Pool::kMean ? length : Sqrt(length));
-  }
-  LODEN_HOST_DEVICE A Finish(A total, A weight) const { return total * weight; }
-
-  Pool mode;
-};
 
 struct PickEnd {
   LODEN_HOST_DEVICE int64_t operator()(int64_t sequence) const {
@@ -30,14 +20,13 @@ template <typename T>
 DenseTensor PoolRows(const Context& ctx, const Rows& rows, const LoD& lod, Pool mode,
                      double pad_value) {
   using A = ComputeType<T>;
-  LODEN_REQUIRE(lod.depth() > 0, kInvalidArgument,
-                "the input has no sequences: its LoD has no levels");
+  RequireRows(lod, {rows.count()});
   const auto pad = static_cast<A>(pad_value);
   switch (mode) {
     case Pool::kSum:
     case Pool::kMean:
     case Pool::kSqrt:
-      return ReduceSequences<T>(ctx, ScaledSum<A>{{{pad}}, mode}, rows, lod);
+      return ReduceSequences<T>(ctx, ScaledSum<A>(DivisorOf(mode), pad), rows, lod);
     case Pool::kMax:
       return ReduceSequences<T>(ctx, MaxOf<A>{{pad}}, rows, lod);
     case Pool::kMin:

@@ -4,7 +4,8 @@ load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 load(":cuda.bzl", "cuda_library")
 
 # Without these, the loop around a scalar functor silently stays scalar.
-KERNEL_COPTS = ["-O3", "-fopenmp-simd", "-fno-math-errno", "-fno-trapping-math"]
+# The last gives AVX-512 loops one masked step for their tail, and not a scalar loop.
+KERNEL_COPTS = ["-O3", "-fopenmp-simd", "-fno-math-errno", "-fno-trapping-math", "--param=vect-partial-vector-usage=1"]
 
 def _cuda_twin(label):
     label = native.package_relative_label(label)

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <type_traits>
+#include <utility>
 
 #include "loden/core/data_type.h"
 
@@ -13,8 +14,24 @@ namespace loden::cpu {
 template <typename A, int kLanes>
 class Lanes {
  public:
+  Lanes() = default;
+
   static Lanes All(A value) {
     return Lanes().Map([&](A /*unused*/) { return value; });
+  }
+
+  // 0, 1, 2 and so on.
+  static Lanes Iota() {
+    return
+        []<int... k>(std::integer_sequence<int, k...>) { return Lanes(Vector{k...}); }(kEachLane);
+  }
+
+  // Reads only `count` values.
+  static Lanes LoadFirst(const A* data, int count) {
+    Array array;
+#pragma omp simd
+    for (int j = 0; j < kLanes; ++j) array.values[j] = j < count ? data[j] : A();
+    return Load(array.values);
   }
 
   // From floats of any type, or from A.
@@ -24,6 +41,8 @@ class Lanes {
       const auto codes = Lanes<uint32_t, kLanes>::Load(reinterpret_cast<const uint16_t*>(data));
       return codes.Map([](uint32_t code) { return T::Decode(static_cast<uint16_t>(code)); })
           .template As<A>();
+    } else if constexpr (std::is_same_v<T, bool>) {
+      return Load(reinterpret_cast<const uint8_t*>(data));
     } else {
       Lanes<T, kLanes> loaded;
       loaded.vector_ = *reinterpret_cast<const typename Lanes<T, kLanes>::InMemory*>(data);
@@ -60,14 +79,40 @@ class Lanes {
     }
   }
 
+  // Each lane combined with all before it.
+  template <int kStep = 1, typename Function>
+  Lanes Scan(const Function& combine, const Lanes& identity) const {
+    if constexpr (kStep == kLanes) {
+      return *this;
+    } else {
+      const Lanes earlier =
+          Shuffle<[](int k) { return k < kStep ? kLanes + k : k - kStep; }>(identity, kEachLane);
+      return earlier.Map(combine, *this).template Scan<2 * kStep>(combine, identity);
+    }
+  }
+
+  A first() const { return vector_[0]; }
+  Lanes AllLast() const {
+    return Shuffle<[](int /*lane*/) { return kLanes - 1; }>(*this, kEachLane);
+  }
+
  private:
   template <typename, int>
   friend class Lanes;
+  static constexpr auto kEachLane = std::make_integer_sequence<int, kLanes>();
   using Vector [[gnu::vector_size(kLanes * sizeof(A))]] = A;
   using InMemory [[gnu::vector_size(kLanes * sizeof(A)), gnu::aligned(alignof(A))]] = A;
   struct Array {
     A values[kLanes];
   };
+
+  explicit Lanes(const Vector& vector) : vector_(vector) {}
+
+  // Lane k comes from kSource(k), counting on through `other`.
+  template <auto kSource, int... k>
+  Lanes Shuffle(const Lanes& other, std::integer_sequence<int, k...> /*lanes*/) const {
+    return Lanes(__builtin_shufflevector(vector_, other.vector_, kSource(k)...));
+  }
 
   Array Unpack() const {
     Array array;

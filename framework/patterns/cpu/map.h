@@ -2,40 +2,52 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <utility>
 
-#include "loden/core/function_ref.h"
-#include "loden/framework/patterns/map_plan.h"
+#include "loden/framework/patterns/cpu/tiles.h"
+#include "loden/framework/patterns/map_results.h"
 #include "loden/framework/patterns/vectorized.h"
 
 namespace loden::cpu {
 
-// A functor's only loop. It sees contiguous runs of the type that it computes in.
-template <typename Functor, typename Out, typename... In>
-void MapRun(const Functor& functor, int64_t count, Out* out, const In*... in) {
-  RunVectorized([&](auto /*bytes*/) {
-    // Copies, which the stores cannot alias.
-    [](const Functor f, const int64_t n, Out* const result, const In* const... input) {
-#pragma omp simd
-      for (int64_t i = 0; i < n; ++i) result[i] = f(input[i]...);
-    }(functor, count, out, in...);
-  });
-}
+// A functor's only loop.
+template <typename Functor, typename Outs, typename Ins>
+struct MapLoop;
 
-// Walks a plan on the Context's threads, and hands `run` each tile as contiguous arrays: the
-// output's first. Operands that are strided, broadcast or of another dtype pass through small
-// buffers.
-void RunMapPlan(const Context& ctx, const internal::MapPlan& plan, DataType out_type,
-                DataType in_type, FunctionRef<void(int64_t count, void* const* operands)> run);
+template <typename Functor, typename... Outs, typename... Ins>
+struct MapLoop<Functor, TypeList<Outs...>, TypeList<Ins...>> {
+  void operator()(const Tile& tile) const {
+    RunVectorized([&](auto /*bytes*/) {
+      Rows(tile, std::index_sequence_for<Outs...>(), std::index_sequence_for<Ins...>());
+    });
+  }
 
-template <typename Out, typename In, typename Functor, size_t... kInput>
-void Map(const Context& ctx, const internal::MapPlan& plan, const Functor& functor,
-         std::index_sequence<kInput...> /*inputs*/) {
-  RunMapPlan(ctx, plan, kDataTypeOf<Out>, kDataTypeOf<In>,
-             [&](int64_t count, void* const* operands) {
-               MapRun(functor, count, static_cast<Out*>(operands[0]),
-                      static_cast<const In*>(operands[kInput + 1])...);
-             });
-}
+  template <size_t... kOut, size_t... kIn>
+  void Rows(const Tile& tile, std::index_sequence<kOut...> /*outputs*/,
+            std::index_sequence<kIn...> /*inputs*/) const {
+    for (int64_t row = 0; row < tile.rows; ++row) {
+      Row(functor, tile.columns, tile.Row<Outs>(kOut, row)...,
+          tile.Row<const Ins>(sizeof...(Outs) + kIn, row)...);
+    }
+  }
+
+  // It takes copies, which the stores cannot alias.
+  static void Row(const Functor f, const int64_t count, Outs* const... outs,
+                  const Ins* const... ins) {
+    LODEN_INDEPENDENT_ITERATIONS
+    for (int64_t j = 0; j < count; ++j)
+      internal::StoreResults(f(Load<ComputeType<Ins>>(ins, j)...), j, outs...);
+  }
+
+  Functor functor;
+};
+
+// Runs `loop` over all of `shape`, on the Context's threads.
+void RunMap(const Context& ctx, const Shape& shape, std::span<const internal::Use> uses,
+            const LoD* lod, TileLoop loop);
+
+// Converts the second tensor into the first.
+void RunCopy(const Context& ctx, std::span<const internal::Use, 2> uses);
 
 }  // namespace loden::cpu

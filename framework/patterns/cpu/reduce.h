@@ -6,6 +6,7 @@
 #include "loden/core/arithmetic.h"
 #include "loden/framework/patterns/cpu/reduce_loops.h"
 #include "loden/framework/patterns/cpu/segment_tasks.h"
+#include "loden/framework/patterns/reducers.h"
 #include "loden/framework/patterns/vectorized.h"
 
 namespace loden::cpu {
@@ -20,7 +21,8 @@ class SegmentReduction {
         rows_(rows),
         segments_(segments),
         out_(out),
-        shape_{rows.count, rows.width, rows.width == 1 && rows.stride == 1 && rows.ids == nullptr,
+        shape_{rows.count, rows.width,
+               rows.width == 1 && rows.stride == 1 && rows.ids == nullptr && !KnowsRows<Reducer>,
                rows.ids != nullptr} {}
 
   void Run(const Context& ctx) const {
@@ -87,10 +89,11 @@ class SegmentReduction {
   void DoColumn(const SegmentTask& task) const {
     DoElements(task, [&](int64_t first, int64_t last) {
       A total = reducer_.Identity();
-      ForEachRow<kHasIds>(rows_, first, last, 0, 0, [&](const T* row, const T* /*soon*/) {
-        total = reducer_.Combine(total, reducer_.Lift(Load<A>(row, 0)));
-        KeepLoopSimple();
-      });
+      ForEachRow<kHasIds>(
+          rows_, first, last, 0, 0, [&](int64_t number, const T* row, const T* /*soon*/) {
+            total = reducer_.Combine(total, ForRow(reducer_, number).Lift(Load<A>(row, 0)));
+            KeepLoopSimple();
+          });
       return total;
     });
   }
@@ -144,15 +147,16 @@ class SegmentReduction {
       ForEachItem(task, [&](int64_t item, int64_t first, int64_t last) {
         ColumnTotals<Reducer, kLanes, kWhole> totals(reducer_, columns);
         int64_t next = first;
-        if constexpr (!has_ids && kWhole <= 1) {
+        if constexpr (!has_ids && kWhole <= 1 && !KnowsRows<Reducer>) {
           for (; last - next > 4; next += 4)
             totals.AddFour(reducer_, rows_.data + next * rows_.stride, rows_.stride);
         }
-        ForEachRow<has_ids>(rows_, next, last, column, lookahead, [&](const T* row, const T* soon) {
-          // The processor follows narrow rows that come in order by itself.
-          totals.template Add<has_ids || (kWhole > 1)>(reducer_, row, soon);
-          if (has_ids && ragged_end) __builtin_prefetch(soon + columns - 1);
-        });
+        ForEachRow<has_ids>(
+            rows_, next, last, column, lookahead, [&](int64_t number, const T* row, const T* soon) {
+              // The processor follows narrow rows that come in order by itself.
+              totals.template Add<has_ids || (kWhole > 1)>(ForRow(reducer_, number), row, soon);
+              if (has_ids && ragged_end) __builtin_prefetch(soon + columns - 1);
+            });
         const int64_t position = item * rows_.width + column;
         if (task.totals != nullptr) [[unlikely]] {
           A* kept = static_cast<A*>(task.totals) + position;

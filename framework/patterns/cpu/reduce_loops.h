@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "loden/core/arithmetic.h"
 #include "loden/framework/patterns/convert.h"
 #include "loden/framework/patterns/cpu/lanes.h"
 #include "loden/framework/patterns/rows.h"
@@ -20,6 +21,7 @@ template <typename Reducer, int kLanes>
 struct VectorReducer {
   using A = typename Reducer::Accumulator;
   using Vector = Lanes<A, kLanes>;
+  static constexpr int kWidth = kLanes;
 
   Vector Identity() const { return Vector::All(reducer.Identity()); }
   template <typename T>
@@ -41,28 +43,48 @@ struct VectorReducer {
   Reducer reducer;
 };
 
+// The lanes' totals over the whole vectors among adjacent elements.
+template <typename Vectors, typename T>
+auto ReduceVectors(const Vectors& vectors, const T* data, int64_t count) {
+  constexpr int kLanes = Vectors::kWidth;
+  const T* const end = data + count;
+  auto a = vectors.Identity();
+  if (count >= 4 * kLanes) {
+    auto b = a, c = a, d = a;
+    for (; end - data >= 4 * kLanes; data += 4 * kLanes) {
+      a = vectors.Add(a, data);
+      b = vectors.Add(b, data + kLanes);
+      c = vectors.Add(c, data + 2 * kLanes);
+      d = vectors.Add(d, data + 3 * kLanes);
+    }
+    a = vectors.Combine(vectors.Combine(a, b), vectors.Combine(c, d));
+  }
+  for (; end - data >= kLanes; data += kLanes) a = vectors.Add(a, data);
+  return a;
+}
+
+// The total of adjacent elements, after which a vector's worth of memory can be read.
+template <int kLanes, typename Reducer, typename A>
+A ReducePadded(const Reducer& reducer, const A* data, int64_t count) {
+  using Vector = Lanes<A, kLanes>;
+  const VectorReducer<Reducer, kLanes> vectors{reducer};
+  const Vector rest =
+      vectors.Lift(data + RoundDown<int64_t>(count, kLanes))
+          .Map([left = static_cast<A>(count % kLanes), identity = reducer.Identity()](
+                   A term, A lane) { return lane < left ? term : identity; },
+               Vector::Iota());
+  return vectors.Combine(ReduceVectors(vectors, data, count), rest).Fold(vectors.combine());
+}
+
 // The total of adjacent elements.
 template <int kLanes, typename T, typename Reducer>
 auto ReduceRun(const Reducer& reducer, const T* data, int64_t count) {
   using A = typename Reducer::Accumulator;
   const VectorReducer<Reducer, kLanes> vectors{reducer};
   const T* const end = data + count;
-  A total = reducer.Identity();
-  if (count >= kLanes) {
-    auto a = vectors.Identity();
-    if (count >= 4 * kLanes) {
-      auto b = a, c = a, d = a;
-      for (; end - data >= 4 * kLanes; data += 4 * kLanes) {
-        a = vectors.Add(a, data);
-        b = vectors.Add(b, data + kLanes);
-        c = vectors.Add(c, data + 2 * kLanes);
-        d = vectors.Add(d, data + 3 * kLanes);
-      }
-      a = vectors.Combine(vectors.Combine(a, b), vectors.Combine(c, d));
-    }
-    for (; end - data >= kLanes; data += kLanes) a = vectors.Add(a, data);
-    total = a.Fold(vectors.combine());
-  }
+  const A total = count < kLanes ? reducer.Identity()
+                                 : ReduceVectors(vectors, data, count).Fold(vectors.combine());
+  data += RoundDown<int64_t>(count, kLanes);
   A rest = reducer.Identity();
   for (; data != end; ++data) {
     rest = reducer.Combine(rest, reducer.Lift(Load<A>(data, 0)));
@@ -71,8 +93,8 @@ auto ReduceRun(const Reducer& reducer, const T* data, int64_t count) {
   return reducer.Combine(total, rest);
 }
 
-// Calls `visit(row, soon)` for the rows [first, last), which are not none, from `column` on.
-// `soon` is the row that is `ahead` of each.
+// Calls `visit(number, row, soon)` for the rows [first, last), which are not none, from `column`
+// on. `soon` is the row that is `ahead` of each.
 template <bool kHasIds, typename T, typename Visit>
 void ForEachRow(const RowReader<T>& rows, int64_t first, int64_t last, int64_t column,
                 int64_t ahead, const Visit& visit) {
@@ -82,7 +104,7 @@ void ForEachRow(const RowReader<T>& rows, int64_t first, int64_t last, int64_t c
   if constexpr (!kHasIds) {
     const char* row = base + first * pitch;
     do {
-      visit(at(row), at(row + ahead * pitch));
+      visit(first, at(row), at(row + ahead * pitch));
       row += pitch;
     } while (++first != last);
   } else {
@@ -92,7 +114,7 @@ void ForEachRow(const RowReader<T>& rows, int64_t first, int64_t last, int64_t c
       const T* row = at(base + *id * pitch);
       if (*id == rows.padding_id) [[unlikely]]
         row = rows.zeros;
-      visit(row, at(base + id[ahead] * pitch));
+      visit(id - rows.ids, row, at(base + id[ahead] * pitch));
     } while (++id != rows.ids + last);
   }
 }

@@ -20,13 +20,16 @@ void ConvertLoop(To* to, const From* from, int64_t count) {
 
 template <typename To, typename From>
 void ConvertTyped(To* to, const From* from, int64_t count) {
-  if constexpr (std::is_same_v<To, float> && std::is_same_v<From, Float16>) {
+  if constexpr (std::is_same_v<To, From>) {
+    std::copy_n(from, count, to);
+  } else if constexpr (std::is_same_v<To, float> && std::is_same_v<From, Float16>) {
     const int64_t done = ExplicitVectors::Best().widen_float16(to, &from->bits, count);
     ConvertLoop(to + done, from + done, count - done);
   } else if constexpr (std::is_same_v<To, Float16> && std::is_same_v<From, float>) {
     const int64_t done = ExplicitVectors::Best().narrow_float16(&to->bits, from, count);
     ConvertLoop(to + done, from + done, count - done);
-  } else if constexpr (IsFloatingPoint(kDataTypeOf<To>) && IsFloatingPoint(kDataTypeOf<From>)) {
+  } else if constexpr (std::is_same_v<ComputeType<To>, float> ||
+                       std::is_same_v<ComputeType<From>, float>) {
     RunVectorized([=](auto /*bytes*/) { ConvertLoop(to, from, count); });
   } else {
     ConvertLoop(to, from, count);  // Bound by memory already with the baseline's vectors.
@@ -34,17 +37,22 @@ void ConvertTyped(To* to, const From* from, int64_t count) {
 }
 
 template <typename Word>
-void CopyWords(void* to_bytes, int64_t to_stride, const void* from_bytes, int64_t from_stride,
-               int64_t count) {
+void CopyLoop(void* __restrict to, int64_t to_stride, const void* __restrict from,
+              int64_t from_stride, int64_t count) {
   using Aliasing [[gnu::may_alias]] = Word;
-  auto* __restrict to = static_cast<Aliasing*>(to_bytes);
-  const auto* __restrict from = static_cast<const Aliasing*>(from_bytes);
+  LODEN_INDEPENDENT_ITERATIONS
+  for (int64_t i = 0; i < count; ++i)
+    static_cast<Aliasing*>(to)[i * to_stride] = static_cast<const Aliasing*>(from)[i * from_stride];
+}
+
+template <typename Word>
+void CopyWords(void* to, int64_t to_stride, const void* from, int64_t from_stride, int64_t count) {
   const auto copy = [=](int64_t to_step, int64_t from_step) {
-    for (int64_t i = 0; i < count; ++i) to[i * to_step] = from[i * from_step];
+    CopyLoop<Word>(to, to_step, from, from_step, count);
   };
   // Strides that the compiler knows become shuffles.
-  if (to_stride == 1 && from_stride == 0) return copy(1, 0);
-  if (to_stride == 1 && from_stride == 2) return copy(1, 2);
+  if (to_stride == 1 && from_stride == 0) return RunVectorized([=](auto /*bytes*/) { copy(1, 0); });
+  if (to_stride == 1 && from_stride == 2) return RunVectorized([=](auto /*bytes*/) { copy(1, 2); });
   if (to_stride == 1) return copy(1, from_stride);
   copy(to_stride, from_stride);
 }
@@ -93,14 +101,6 @@ void TransposeWords(void* to_bytes, int64_t to_pitch, const void* from_bytes, in
   }
 }
 
-// Calls `visit(an unsigned integer of that many bytes)`.
-template <typename Visit>
-void VisitWord(int64_t bytes, const Visit& visit) {
-  if (bytes == 4) return visit(uint32_t());
-  if (bytes == 2) return visit(uint16_t());
-  bytes == 1 ? visit(uint8_t()) : visit(uint64_t());
-}
-
 }  // namespace
 
 void ConvertRun(void* to, DataType to_type, const void* from, DataType from_type, int64_t count) {
@@ -111,9 +111,18 @@ void ConvertRun(void* to, DataType to_type, const void* from, DataType from_type
   });
 }
 
+void AddAndClear(double* totals, void* terms, DataType dtype, int64_t count) {
+  VisitDataType(dtype, [&]<typename T>(TypeTag<T>) {
+    if constexpr (std::is_arithmetic_v<T>) {
+      auto* from = static_cast<T*>(terms);
+#pragma omp simd
+      for (int64_t i = 0; i < count; ++i) totals[i] += Convert<double>(std::exchange(from[i], T()));
+    }
+  });
+}
+
 void CopyStrided(void* to, int64_t to_stride, const void* from, int64_t from_stride, int64_t count,
                  int64_t element_bytes) {
-  if (element_bytes == 16) return CopyWords<__uint128_t>(to, to_stride, from, from_stride, count);
   VisitWord(element_bytes,
             [&]<typename Word>(Word) { CopyWords<Word>(to, to_stride, from, from_stride, count); });
 }
@@ -121,7 +130,8 @@ void CopyStrided(void* to, int64_t to_stride, const void* from, int64_t from_str
 void TransposeBlock(void* to, int64_t to_pitch, const void* from, int64_t from_pitch, int64_t rows,
                     int64_t columns, int64_t element_bytes) {
   VisitWord(element_bytes, [&]<typename Word>(Word) {
-    TransposeWords<Word>(to, to_pitch, from, from_pitch, rows, columns);
+    if constexpr (sizeof(Word) <= 8)
+      TransposeWords<Word>(to, to_pitch, from, from_pitch, rows, columns);
   });
 }
 

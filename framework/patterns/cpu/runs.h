@@ -6,17 +6,22 @@
 #include <cstdint>
 
 #include "loden/core/data_type.h"
+#include "loden/framework/patterns/convert.h"
 
 namespace loden::cpu {
 
 // As Convert does.
 void ConvertRun(void* to, DataType to_type, const void* from, DataType from_type, int64_t count);
 
-// Strides count elements, of 1, 2, 4 or 8 bytes.
+// Adds each term to its total, and sets it to zero.
+void AddAndClear(double* totals, void* terms, DataType dtype, int64_t count);
+
+// Strides count elements.
 void CopyStrided(void* to, int64_t to_stride, const void* from, int64_t from_stride, int64_t count,
                  int64_t element_bytes);
 
-// Sets to[row * to_pitch + column] to from[column * from_pitch + row].
+// Sets to[row * to_pitch + column] to from[column * from_pitch + row], for elements of up to 8
+// bytes.
 void TransposeBlock(void* to, int64_t to_pitch, const void* from, int64_t from_pitch, int64_t rows,
                     int64_t columns, int64_t element_bytes);
 

@@ -48,7 +48,7 @@ struct Chunks {
     // No long segment fits between two probes.
     const int64_t rows = segments.begin(segments.count);
     for (int64_t probe = 0; probe < rows;) {
-      const int64_t segment = segments.FirstReaching(probe + 1, 0) - 1;
+      const int64_t segment = segments.Holding(probe);
       const int64_t end = segments.end(segment);
       probe = std::max(probe + chunk_rows, end);
       if (end - segments.begin(segment) <= chunk_rows) continue;

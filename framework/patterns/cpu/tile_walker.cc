@@ -1,169 +1,246 @@
 #include "loden/framework/patterns/cpu/tile_walker.h"
 
-#include <algorithm>
 #include <array>
+#include <cstring>
+#include <optional>
 
+#include "loden/framework/patterns/cpu/panel.h"
 #include "loden/framework/patterns/cpu/runs.h"
+#include "loden/framework/patterns/cpu/sequence_cursor.h"
 
 namespace loden::cpu {
 namespace {
 
-using internal::kMaxMapOperands;
-using internal::MapPlan;
-using Operand = MapPlan::Operand;
+using internal::kMaxOperands;
+using internal::Plan;
+using internal::Role;
 
-constexpr int64_t kTile = 512;
-constexpr int64_t kStreamingTile = 256;
-constexpr int64_t kPrefetchBytes = 4096;
-// A tile runs on across rows that are shorter than this.
-constexpr int64_t kShortRow = 64;
+constexpr int64_t kLine = 64;
 
-struct alignas(64) Buffer {
-  std::byte bytes[kTile * sizeof(Complex128)];
-};
-
-// An element's index along each of a plan's axes.
-class Cursor {
+// Buffers on the stack, for as long as they fit there.
+class Buffers {
  public:
-  Cursor(const MapPlan& plan, int64_t element) : plan_(plan), inner_(plan.rank - 1) {
-    Advance(element);
-  }
+  explicit Buffers(const Context& ctx) : ctx_(ctx) {}
 
-  int64_t left_in_row() const { return plan_.extents[inner_] - index_[inner_]; }
-
-  std::byte* In(const Operand& operand) const {
-    int64_t offset = 0;
-    for (int axis = 0; axis <= inner_; ++axis) offset += index_[axis] * operand.strides[axis];
-    return static_cast<std::byte*>(operand.data) + offset * SizeOf(operand.dtype);
-  }
-
-  void Advance(int64_t count) {
-    index_[inner_] += count;
-    for (int axis = inner_; axis > 0 && index_[axis] >= plan_.extents[axis]; --axis) {
-      const int64_t carry =
-          index_[axis] == plan_.extents[axis] ? 1 : index_[axis] / plan_.extents[axis];
-      index_[axis] -= carry * plan_.extents[axis];
-      index_[axis - 1] += carry;
-    }
+  std::byte* Take(int64_t bytes) {
+    bytes = RoundUp(bytes, kLine);
+    if (bytes <= kStackBytes - used_) return stack_ + std::exchange(used_, used_ + bytes);
+    return static_cast<std::byte*>(
+        blocks_.emplace_back(bytes, ctx_.allocator(), ctx_.stream()).Write(ctx_.stream()));
   }
 
  private:
-  const MapPlan& plan_;
-  int inner_;
-  std::array<int64_t, kMaxRank> index_ = {};
+  static constexpr int64_t kStackBytes = 32 << 10;
+
+  const Context& ctx_;
+  std::vector<Storage> blocks_;
+  int64_t used_ = 0;
+  alignas(kLine) std::byte stack_[kStackBytes];
 };
 
-bool IsDense(const MapPlan& plan, const Operand& operand) {
-  int64_t expected = 1;
-  for (int axis = plan.rank - 1; axis >= 0; expected *= plan.extents[axis--]) {
-    if (operand.strides[axis] != expected) return false;
-  }
-  return true;
-}
-
-class TileWalker {
+class Walker {
  public:
-  using Run = FunctionRef<void(int64_t, void* const*)>;
-
-  TileWalker(const MapPlan& plan, const TileWork& work)
-      : plan_(plan),
-        out_type_(work.out_type),
-        in_type_(work.in_type),
-        run_(work.run),
-        spans_rows_(plan.rank > 1 && plan.extents[plan.rank - 1] < kShortRow) {
+  Walker(const Context& ctx, const Plan& plan, const Tiling& tiling, int64_t group, int64_t first)
+      : plan_(plan), tiling_(tiling), group_(group), buffers_(ctx) {
+    for (int axis = plan.rank - 1; first > 0; --axis) {
+      const int64_t side = tiling.Side(plan, axis);
+      const int64_t across = std::max<int64_t>(CeilDiv(plan.extents[axis], side), 1);
+      index_[axis] = first % across * side;
+      first /= across;
+    }
+    // Rows a power of two apart would fight over a few sets of the cache.
+    pitch_ = tiling.columns + (tiling.transposed ? 16 : 0);
+    int64_t converted_size = 0;
     for (int i = 0; i < plan.operand_count; ++i) {
-      const Operand& operand = plan.operands[i];
-      contiguous_[i] = spans_rows_ ? IsDense(plan, operand) : InnerStride(operand) == 1;
-      buffered_ |= !contiguous_[i] || operand.dtype != (i == 0 ? out_type_ : in_type_);
+      const Plan::Operand& operand = plan.operands[i];
+      Port& port = ports_[i];
+      port = {SizeOf(operand.dtype), tiling.IsStreamed(plan, operand), nullptr, {}};
+      if (tiling.IsDirect(plan, operand)) continue;
+      port.buffer = buffers_.Take(BufferElements(operand.role) * SizeOf(operand.seen_as));
+      if (operand.dtype != operand.seen_as)
+        converted_size = std::max({converted_size, port.size, SizeOf(operand.seen_as)});
+      if (operand.role == Role::kSums)
+        std::memset(port.buffer, 0, pitch_ * SizeOf(operand.seen_as));
     }
-    streams_ = contiguous_[0] && work.bypasses_cache;
-    buffered_ |= streams_;
+    if (plan.segments.offsets != nullptr) {
+      sequences_.emplace(plan.segments, buffers_.Take(SequenceCursor::ScratchBytes(tiling.rows)));
+      converted_size = sizeof(Complex128);
+    }
+    // A conversion can take two steps, but for a whole row that has runs, it takes one.
+    const bool one_step = tiling.rows == 1 &&
+                          std::ranges::all_of(plan.used(),
+                                              [&](const auto& operand) {
+                                                return operand.role != Role::kElements ||
+                                                       operand.strides[plan.column_axis()] == 1;
+                                              }) &&
+                          !tiling.streams && !sequences_;
+    scratch_ = buffers_.Take(one_step ? 0 : 2 * tiling.rows * tiling.columns * converted_size);
   }
 
-  void Walk(int64_t first, int64_t last) const {
-    std::array<Buffer, kMaxMapOperands> buffers;
-    Buffer scratch;
-    std::array<void*, kMaxMapOperands> tiles{};
-    for (Cursor at(plan_, first); first < last;) {
-      int64_t count =
-          buffered_ ? std::min(last - first, streams_ ? kStreamingTile : kTile) : last - first;
-      if (!spans_rows_) count = std::min(count, at.left_in_row());
-      for (int i = 1; i < plan_.operand_count; ++i)
-        tiles[i] = Fetch(i, at, count, buffers[i], scratch);
-      const bool direct = contiguous_[0] && !streams_ && plan_.operands[0].dtype == out_type_;
-      tiles[0] = direct ? at.In(plan_.operands[0]) : buffers[0].bytes;
-      run_(count, tiles.data());
-      if (!direct) Deliver(at, count, buffers[0], scratch);
-      at.Advance(count);
-      first += count;
+  void Walk(const TileLoop* loop, int64_t count) {
+    for (; count > 0; --count, Advance()) {
+      rows_ = std::min(tiling_.rows, plan_.extents[plan_.row_axis()] - index_[plan_.row_axis()]);
+      columns_ = std::min(tiling_.columns, plan_.width() - index_[plan_.column_axis()]);
+      if (sequences_) sequences_->Seek(index_[plan_.row_axis()], rows_);
+      loop == nullptr ? CopyTile() : RunTile(*loop);
+      if ((unsummed_rows_ += rows_) >= kRowsPerSum || count == 1) MoveSums();
     }
-    if (streams_) FinishStreaming();
+    for (int i = 0; tiling_.streams && i < plan_.operand_count; ++i) streamers_[i].Finish();
   }
 
  private:
-  int64_t InnerStride(const Operand& operand) const { return operand.strides[plan_.rank - 1]; }
+  struct Port {
+    int64_t size;
+    bool streamed;
+    std::byte* buffer;  // Null if the loop works on the operand itself.
+    Panel held;         // What the buffer was last filled from.
+  };
 
-  // Calls `visit(elements, position in the tile, count)` for each row, or part of one, in a tile.
-  template <typename Visit>
-  void ForEachPiece(const Operand& operand, Cursor at, int64_t count, const Visit& visit) const {
-    for (int64_t done = 0; done < count;) {
-      const int64_t piece = std::min(count - done, at.left_in_row());
-      visit(at.In(operand), done, piece);
-      at.Advance(piece);
-      done += piece;
+  int64_t BufferElements(Role role) const {
+    if (role == Role::kScratch || role == Role::kSums) return pitch_;
+    return role == Role::kPerRow ? tiling_.rows : tiling_.rows * pitch_;
+  }
+
+  void Advance() {
+    for (int axis = plan_.rank - 1; axis >= 0; index_[axis--] = 0) {
+      if ((index_[axis] += tiling_.Side(plan_, axis)) < plan_.extents[axis]) return;
     }
   }
 
-  std::byte* Fetch(int i, const Cursor& at, int64_t count, Buffer& buffer, Buffer& scratch) const {
-    const Operand& operand = plan_.operands[i];
-    const bool converts = operand.dtype != in_type_;
-    const int64_t size = SizeOf(operand.dtype);
-    std::byte* packed = contiguous_[i] ? at.In(operand) : (converts ? scratch : buffer).bytes;
-    // The stores between tiles put the processor off its own prefetching.
-    if (streams_ && contiguous_[i]) {
-      for (int64_t line = 0; line < count * size; line += 64)
-        __builtin_prefetch(packed + kPrefetchBytes + line);
-    }
-    if (!contiguous_[i]) {
-      ForEachPiece(operand, at, count, [&](const std::byte* from, int64_t position, int64_t piece) {
-        CopyStrided(packed + position * size, 1, from, InnerStride(operand), piece, size);
-      });
-    }
-    if (!converts) return packed;
-    ConvertRun(buffer.bytes, in_type_, packed, operand.dtype, count);
-    return buffer.bytes;
+  // An operand's part of the tile. For one that is per sequence, the first sequence's.
+  Panel PanelOf(int i) const {
+    const Plan::Operand& operand = plan_.operands[i];
+    const int64_t row_stride = operand.strides[plan_.row_axis()];
+    int64_t offset = 0;
+    for (int axis = 0; axis < plan_.rank; ++axis) offset += index_[axis] * operand.strides[axis];
+    if (operand.role == Role::kPerSequence)
+      offset += (sequences_->first() - index_[plan_.row_axis()]) * row_stride;
+    return {static_cast<std::byte*>(operand.data) + offset * ports_[i].size,
+            operand.dtype,
+            rows_,
+            operand.role == Role::kPerRow ? 1 : columns_,
+            row_stride,
+            operand.strides[plan_.column_axis()]};
   }
 
-  void Deliver(const Cursor& at, int64_t count, const Buffer& results, Buffer& scratch) const {
-    const Operand& out = plan_.operands[0];
-    const int64_t size = SizeOf(out.dtype);
-    const std::byte* packed = results.bytes;
-    if (out.dtype != out_type_) {
-      if (contiguous_[0] && !streams_)
-        return ConvertRun(at.In(out), out.dtype, packed, out_type_, count);
-      ConvertRun(scratch.bytes, out.dtype, packed, out_type_, count);
-      packed = scratch.bytes;
-    }
-    if (streams_) return StreamBytes(at.In(out), packed, count * size);
-    ForEachPiece(out, at, count, [&](std::byte* to, int64_t position, int64_t piece) {
-      CopyStrided(to, InnerStride(out), packed + position * size, 1, piece, size);
-    });
+  Panel BufferOf(int i) const {
+    const bool per_row = plan_.operands[i].role == Role::kPerRow;
+    return {ports_[i].buffer,       plan_.operands[i].seen_as, rows_,
+            per_row ? 1 : columns_, per_row ? 1 : pitch_,      1};
   }
 
-  const MapPlan& plan_;
-  DataType out_type_;
-  DataType in_type_;
-  Run run_;
-  bool spans_rows_;
-  bool streams_ = false;
-  bool buffered_ = false;
-  std::array<bool, kMaxMapOperands> contiguous_ = {};  // Within any one tile.
+  // The stores between tiles put the processor off its own prefetching.
+  void Prefetch(const Panel& panel, int64_t size) const {
+    constexpr int64_t kAhead = 4096;
+    const int64_t bytes = panel.rows * panel.columns * size;
+    if (!tiling_.streams || !panel.is_dense() || bytes > kAhead) return;
+    for (int64_t line = 0; line < bytes; line += kLine)
+      __builtin_prefetch(panel.data + kAhead + line);
+  }
+
+  // An input's part of the tile, as the loop sees it.
+  Panel Fetch(int i) {
+    Port& port = ports_[i];
+    const Role role = plan_.operands[i].role;
+    Panel buffer = BufferOf(i);
+    if (role == Role::kPosition) {
+      MovePanel(buffer, sequences_->Positions(columns_), scratch_);
+      return buffer;
+    }
+    Panel source = PanelOf(i);
+    if (role == Role::kElements) Prefetch(source, port.size);
+    if (port.buffer == nullptr) return source;
+    if (role == Role::kPerSequence && sequences_->is_one_sequence()) {
+      source.row_stride = 0;
+    } else if (role == Role::kPerSequence) {
+      port.held = {};
+      sequences_->Expand(buffer, source, scratch_);
+      return buffer;
+    }
+    if (source.row_stride == 0 && !tiling_.packs_rows) {
+      source.rows = buffer.rows = 1;
+      buffer.row_stride = 0;
+    }
+    // A broadcast input often has the same part in every tile.
+    if (source != std::exchange(port.held, source)) MovePanel(buffer, source, scratch_);
+    return buffer;
+  }
+
+  void Deliver(int i, const Panel& target, Panel results) {
+    if (!ports_[i].streamed) return MovePanel(target, results, scratch_);
+    if (results.dtype != target.dtype) {
+      const Panel converted = results.In(scratch_, target.dtype, results.columns);
+      MovePanel(converted, results, scratch_ + results.rows * results.columns * ports_[i].size);
+      results = converted;
+    }
+    streamers_[i].Write(target, results);
+  }
+
+  void CopyTile() {
+    const Panel target = PanelOf(0);
+    if (ports_[0].buffer == nullptr) return MovePanel(target, PanelOf(1), scratch_);
+    Panel source = Fetch(1);
+    source.rows = rows_;
+    Deliver(0, target, source);
+  }
+
+  void RunTile(const TileLoop& loop) {
+    Tile tile;
+    bool dense = !tiling_.whole_rows;
+    for (int i = 0; i < plan_.operand_count; ++i) {
+      const Role role = plan_.operands[i].role;
+      if (role == Role::kScratch || role == Role::kSums) {
+        tile.Set(i, ports_[i].buffer, 0);
+        continue;
+      }
+      const Panel seen = !plan_.operands[i].written    ? Fetch(i)
+                         : ports_[i].buffer == nullptr ? PanelOf(i)
+                                                       : BufferOf(i);
+      tile.Set(i, seen.data, seen.row_stride);
+      dense &= seen.row_stride == columns_;
+    }
+    tile.rows = dense ? 1 : rows_;
+    tile.columns = dense ? rows_ * columns_ : columns_;
+    loop(tile);
+    for (int i = 0; i < plan_.operand_count; ++i) {
+      const Plan::Operand& operand = plan_.operands[i];
+      if (operand.written && ports_[i].buffer != nullptr &&
+          (operand.role == Role::kElements || operand.role == Role::kPerRow)) {
+        Deliver(i, PanelOf(i), BufferOf(i));
+      }
+    }
+  }
+
+  void MoveSums() {
+    unsummed_rows_ = 0;
+    for (int i = 0; tiling_.whole_rows && i < plan_.operand_count; ++i) {
+      const Plan::Operand& operand = plan_.operands[i];
+      if (operand.role != Role::kSums) continue;
+      AddAndClear(static_cast<double*>(operand.data) + group_ * plan_.width(), ports_[i].buffer,
+                  operand.seen_as, plan_.width());
+    }
+  }
+
+  const Plan& plan_;
+  const Tiling& tiling_;
+  int64_t group_;
+  int64_t pitch_;
+  int64_t rows_ = 0;
+  int64_t columns_ = 0;
+  int64_t unsummed_rows_ = 0;
+  std::array<int64_t, kMaxRank> index_ = {};  // Of the tile's first element.
+  std::optional<SequenceCursor> sequences_;
+  std::byte* scratch_;
+  Port ports_[kMaxOperands];
+  PanelStreamer streamers_[kMaxOperands];
+  Buffers buffers_;
 };
 
 }  // namespace
 
-void WalkTiles(const MapPlan& plan, const TileWork& work, int64_t first, int64_t last) {
-  TileWalker(plan, work).Walk(first, last);
+void WalkTiles(const Context& ctx, const Plan& plan, const Tiling& tiling, const TileLoop* loop,
+               int64_t group, int64_t first, int64_t last) {
+  if (first < last) Walker(ctx, plan, tiling, group, first).Walk(loop, last - first);
 }
 
 }  // namespace loden::cpu

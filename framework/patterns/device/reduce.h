@@ -9,6 +9,7 @@
 
 #include "loden/framework/creation.h"
 #include "loden/framework/patterns/device/threads.h"
+#include "loden/framework/patterns/reducers.h"
 #include "loden/framework/patterns/rows.h"
 #include "loden/framework/patterns/segments.h"
 
@@ -33,8 +34,9 @@ struct Pyramid {
     const A* entries = level == 0 ? nullptr : Level(level);
     A total = reducer.Identity();
     for (int64_t i = first; i < last; ++i) {
-      total = reducer.Combine(total, level == 0 ? reducer.Lift(rows.template At<A>(i, column))
-                                                : entries[i * rows.width + column]);
+      total = reducer.Combine(total, level == 0
+                                         ? ForRow(reducer, i).Lift(rows.template At<A>(i, column))
+                                         : entries[i * rows.width + column]);
     }
     return total;
   }

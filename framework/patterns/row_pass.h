@@ -1,0 +1,38 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "loden/framework/operators/out.h"
+#include "loden/framework/patterns/plan.h"
+
+namespace loden::internal {
+
+// Checks MapRows' operands, and holds the tensors that it makes.
+class RowPass {
+ public:
+  RowPass(const Context& ctx, const Shape& shape, int64_t axis, bool has_sums, bool has_scratch);
+
+  int axis() const { return axis_; }
+  std::span<const Use> uses() const { return {uses_.data(), count_}; }
+  // The rows are dealt to this many groups, by shape alone. Each has its own sums and scratch.
+  int64_t groups() const { return groups_; }
+
+  void AddInput(const DenseTensor* tensor, Role role, DataType seen_as);
+  void AddOutput(Out out, Role role, DataType dtype, DataType seen_as);
+
+  DenseTensor& made(size_t operand) { return *made_[operand]; }
+
+ private:
+  const Context& ctx_;
+  const Shape& shape_;
+  int axis_;
+  int64_t groups_;
+  size_t count_ = 0;
+  std::array<Use, kMaxOperands> uses_;
+  std::array<std::optional<DenseTensor>, kMaxOperands> made_;
+};
+
+}  // namespace loden::internal

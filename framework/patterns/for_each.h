@@ -39,11 +39,18 @@ struct SegmentElementThread {
     for (int64_t segment = self.segments.Holding(first); first < last; ++segment) {
       const int64_t begin = self.segments.begin(segment);
       const int64_t end = std::min(self.segments.end(segment), last);
-      for (; self.width == 1 && first < end; ++first) self.body(SegmentRow{first, segment, first - begin}, 0);
-      for (; first < end; ++first) {
+      if (self.width == 1) {
         LODEN_INDEPENDENT_ITERATIONS
-        for (int64_t j = 0; j < self.width; ++j) self.body(SegmentRow{first, segment, first - begin}, j);
+        for (int64_t row = first; row < end; ++row)
+          self.body(SegmentRow{row, segment, row - begin}, 0);
+      } else {
+        for (int64_t row = first; row < end; ++row) {
+          LODEN_INDEPENDENT_ITERATIONS
+          for (int64_t j = 0; j < self.width; ++j)
+            self.body(SegmentRow{row, segment, row - begin}, j);
+        }
       }
+      first = end;
     }
   }
 

@@ -20,4 +20,13 @@ void RequireRows(const LoD& lod, const Shape& shape) {
                 "the LoD covers ", lod.row_count(), " rows, but the shape is ", shape);
 }
 
+void RequireRowEach(const LoD& lod, const Shape& shape, const Shape& rows) {
+  RequireRows(lod, shape);
+  bool fits = rows.rank() == shape.rank() && rows[0] == lod.sequence_count();
+  for (int axis = 1; fits && axis < rows.rank(); ++axis)
+    fits = rows[axis] == shape[axis] || rows[axis] == 1;
+  LODEN_REQUIRE(fits, kInvalidArgument, "shape ", rows, " is not one row for each of the ",
+                lod.sequence_count(), " sequences in shape ", shape);
+}
+
 }  // namespace loden

@@ -77,5 +77,7 @@ class Launch {
 
 // Throws unless the LoD has levels, and they cover the first axis of `shape`.
 void RequireRows(const LoD& lod, const Shape& shape);
+// That too, and that `rows` has a row for each sequence, which broadcasts to those of `shape`.
+void RequireRowEach(const LoD& lod, const Shape& shape, const Shape& rows);
 
 }  // namespace loden

@@ -15,10 +15,7 @@ Dims StridesOf(const Use& use, const Shape& shape, int along, const LoD* lod) {
   if (use.role == Role::kPerRow)
     return use.tensor->BroadcastStrides(shape.dims().Without(along)).With(along, 0);
   if (use.role == Role::kPerSequence) {
-    LODEN_REQUIRE(
-        use.tensor->rank() == shape.rank() && use.tensor->shape()[0] == lod->sequence_count(),
-        kInvalidArgument, "shape ", use.tensor->shape(), " is not one row for each of ",
-        lod->sequence_count(), " sequences of shape ", shape);
+    RequireRowEach(*lod, shape, use.tensor->shape());
     Shape rows = shape;
     rows.SetExtent(0, lod->sequence_count());
     return use.tensor->BroadcastStrides(rows);

@@ -11,6 +11,11 @@ bool HasContiguousRows(const DenseTensor& tensor) {
 
 }  // namespace
 
+void RequirePaddingId(int64_t id, int64_t height) {
+  LODEN_REQUIRE(0 <= id && id < height, kOutOfRange, "padding id ", id, " is out of range for ",
+                height, " rows");
+}
+
 Rows::Rows(const Context& ctx, const DenseTensor& tensor)
     : table_(&tensor), width_(tensor.shape().Product(1, tensor.rank())) {
   LODEN_REQUIRE(tensor.rank() > 0, kInvalidArgument, "a tensor of rank 0 has no rows");
@@ -22,8 +27,7 @@ Rows::Rows(const Context& ctx, const DenseTensor& table, const DenseTensor& ids,
     : Rows(ctx, table) {
   const int64_t height = table.shape()[0];
   if (padding_id) {
-    LODEN_REQUIRE(0 <= *padding_id && *padding_id < height, kOutOfRange, "padding id ", *padding_id,
-                  " is out of range for ", height, " rows");
+    RequirePaddingId(*padding_id, height);
     padding_id_ = *padding_id;
     if (ctx.place().is_cpu()) zeros_ = Zeros(ctx, {width_}, table.dtype());
   }

@@ -38,6 +38,8 @@ struct RowReader {
   const T* zeros = nullptr;
 };
 
+void RequirePaddingId(int64_t id, int64_t height);
+
 // What the row patterns read: a tensor's entries along its first axis, in order or picked by ids.
 // It borrows the tensors, and copies one only if its layout or dtype requires that.
 class Rows {

@@ -3,6 +3,7 @@
 #include "loden/kernels/dense/stock_reducers.h"
 #include "loden/kernels/sequence/pool.h"
 #include "loden/kernels/sequence/pool_divisor.h"
+#include "loden/kernels/sequence/shapes.h"
 
 namespace loden {
 namespace {
@@ -50,8 +51,7 @@ LoDTensor SequencePoolKernel(const Context& ctx, const LoDTensor& x, Pool mode, 
 template <typename T>
 LoDTensor PooledEmbeddingKernel(const Context& ctx, const DenseTensor& table, const LoDTensor& ids,
                                 Pool mode, double pad_value, std::optional<int64_t> padding_id) {
-  LODEN_REQUIRE(ids.values().rank() == 1, kInvalidArgument, "ids must have one axis, not shape ",
-                ids.values().shape());
+  RequireOneIdEachRow(ids);
   return {PoolRows<T>(ctx, Rows(ctx, table, ids.values(), padding_id), ids.lod(), mode, pad_value),
           ids.lod().WithoutLastLevel()};
 }

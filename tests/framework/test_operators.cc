@@ -23,7 +23,7 @@ LODEN_REGISTER_KERNEL("test::affine", Affine, Float32, "x", Parameter("scale", 2
 
 template <typename T>
 void Accumulate(const Context& ctx, DenseTensor& total, const DenseTensor& x) {
-  MapInto<T>(ctx, Plus(), total, total, x);
+  MapInto<T>(ctx, Plus(), {total}, total, x);
 }
 LODEN_REGISTER_KERNEL("test::accumulate", Accumulate, Float32, "total", "x");
 

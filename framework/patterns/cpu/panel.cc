@@ -36,7 +36,7 @@ void CopyPanel(const Panel& to, const Panel& from) {
   if (size <= 8 && std::min(to.rows, to.columns) >= 4) {
     if (to.column_stride == 1 && from.row_stride == 1 && from.column_stride > 1)
       return TransposeBlock(to.data, to.row_stride, from.data, from.column_stride, to.rows, to.columns, size);
-    if (to.row_stride == 1 && from.column_stride == 1 && to.column_stride > 1)
+    if (to.row_stride == 1 && from.column_stride == 1 && from.row_stride > 1)
       return CopyPanel(Transposed(to), Transposed(from));
   }
   if (to.columns < std::min(kNarrow, to.rows)) return CopyPanel(Transposed(to), Transposed(from));

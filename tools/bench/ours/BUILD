@@ -20,6 +20,7 @@ loden_binary(
     ],
     deps = [
         ":tensors",
+        "//tools/examples/operator:acme",
         "//tools/bench/workloads:alloc",
         "//tools/bench/workloads:dense",
         "//tools/bench/workloads:ragged",

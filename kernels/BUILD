@@ -27,7 +27,6 @@ loden_library(
     copts = KERNEL_COPTS,
     deps = [
         ":headers",
-        "@eigen",
         "@highway",
         "@onednn",
     ],

@@ -1,159 +1,227 @@
 #include "loden/kernels/dense/cpu_matmul.h"
 
-#include <oneapi/dnnl/dnnl_threadpool.h>
-
-#define EIGEN_DONT_PARALLELIZE
-#include <Eigen/Core>
 #include <algorithm>
-#include <oneapi/dnnl/dnnl_threadpool_iface.hpp>
 
-#include "loden/framework/creation.h"
+#include "loden/framework/patterns/cpu/runs.h"
 #include "loden/framework/patterns/cpu/tasks.h"
+#include "loden/framework/patterns/vectorized.h"
+#include "loden/kernels/dense/onednn_matmul.h"
+#include "loden/kernels/dense/product_tiles.h"
+#include "loden/kernels/dense/tile_multiplier.h"
 
 namespace loden::internal {
 namespace {
 
-template <typename T>
-using RowMajor = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-using Stride = Eigen::OuterStride<>;
-
-// A matrix in the form that BLAS takes: row-major, or the transpose of that.
-template <typename T>
-struct Operand {
-  // The part that starts at that element.
-  Operand From(int64_t row, int64_t column) const {
-    return {data + (transposed ? column * leading + row : row * leading + column), leading,
-            transposed};
-  }
-
-  const T* data;
-  int64_t leading;
-  bool transposed;
-};
-
-struct Sizes {
-  int64_t m;
-  int64_t n;
-  int64_t k;
-};
-
-template <typename T>
-Operand<T> ReadOperand(const Context& ctx, DenseTensor& matrix) {
-  const int64_t rows = matrix.extent(0);
-  const int64_t columns = matrix.extent(1);
-  const Dims strides = matrix.strides();
-  if (!matrix.is_contiguous()) {
-    if (strides[1] == 1 && strides[0] >= columns) return {matrix.Read<T>(ctx), strides[0], false};
-    if (strides[0] == 1 && strides[1] >= rows) return {matrix.Read<T>(ctx), strides[1], true};
-    matrix = Contiguous(ctx, matrix);
-  }
-  return {matrix.Read<T>(ctx), columns, false};
+// Its call costs microseconds, and it repacks even an operand that is read only once.
+bool SuitsOneDnn(const ProductLayout& layout) {
+  const auto [m, n, k] = layout.size;
+  const auto is_plain = [](const OperandLayout& matrix, int64_t rows, int64_t columns) {
+    return matrix.row_stride >= columns || matrix.column_stride >= rows;
+  };
+  return std::min({m, n, k}) > 8 && CostOf(layout.size) > kTaskCost && is_plain(layout.a, m, k) &&
+         is_plain(layout.b, k, n) && HasMatrixUnit();
 }
 
-class ThisThreadOnly final : public dnnl::threadpool_interop::threadpool_iface {
+template <typename A>
+void AddAndActivate(A* sums, const A* bias, int64_t count, Activation activation) {
+  VisitActivation(activation, [&]<typename Apply>(Apply) {
+    RunVectorized([=](auto /*bytes*/) {
+      A* values = sums;
+      const A* offsets = bias;
+      const int64_t size = count;
+#pragma omp simd
+      for (int64_t i = 0; i < size; ++i) values[i] = Apply()(values[i] + offsets[i]);
+    });
+  });
+}
+
+template <typename T>
+void Narrow(T* to, const float* from, int64_t count) {
+  if constexpr (std::is_same_v<T, BFloat16>) {
+    if (const PairLoops* pairs = PairLoops::Best()) return pairs->narrow(to, from, count);
+  }
+  cpu::ConvertRun(to, kDataTypeOf<T>, from, DataType::kFloat32, count);
+}
+
+// Enough to make a call worth while.
+int64_t RowsInARun(int64_t columns) { return columns >= 128 ? 1 : columns >= 8 ? 16 : 64; }
+
+template <typename T>
+class TileTask {
  public:
-  int get_num_threads() const override { return 1; }
-  bool get_in_parallel() const override { return false; }
-  uint64_t get_flags() const override { return 0; }
-  void parallel_for(int count, const std::function<void(int, int)>& body) override {
-    for (int i = 0; i < count; ++i) body(i, count);
-  }
-  void wait() override {}
-};
+  TileTask(const Context& ctx, const Products<T>& products, bool by_onednn)
+      : ctx_(ctx), products_(products), by_onednn_(by_onednn) {}
 
-void Multiply(const Sizes& size, const Operand<float>& a, const Operand<float>& b, float* c,
-              int64_t c_leading) {
-  ThisThreadOnly pool;
-  const dnnl_status_t status = dnnl_threadpool_interop_sgemm(
-      a.transposed ? 'T' : 'N', b.transposed ? 'T' : 'N', size.m, size.n, size.k, 1, a.data,
-      a.leading, b.data, b.leading, 0, c, c_leading, &pool);
-  if (status == dnnl_out_of_memory)
-    throw OutOfMemory("oneDNN is out of memory for a matrix product");
-  LODEN_REQUIRE(status == dnnl_success, kDevice, "oneDNN's sgemm failed with status ",
-                static_cast<int>(status));
-}
-
-void Multiply(const Sizes& size, const Operand<double>& a, const Operand<double>& b, double* c,
-              int64_t c_leading) {
-  const auto with_map = [](const Operand<double>& operand, int64_t rows, int64_t columns,
-                           const auto& use) {
-    if (operand.transposed) {
-      use(Eigen::Map<const Eigen::MatrixXd, 0, Stride>(operand.data, rows, columns,
-                                                       Stride(operand.leading)));
+  void Run(const Tile& tile) const {
+    const ProductSize& whole = products_.layout.size;
+    const StridedMatrix<T> out =
+        StridedMatrix<T>{products_.out, whole.n}.From(tile.entry * whole.m + tile.row, tile.column);
+    if constexpr (std::is_same_v<T, A>) {
+      Multiply(tile, out);
+      Finish(tile, out, out);
     } else {
-      use(Eigen::Map<const RowMajor<double>, 0, Stride>(operand.data, rows, columns,
-                                                        Stride(operand.leading)));
+      if constexpr (std::is_same_v<T, BFloat16>) {
+        if (!HasEpilogue() && !IsTiny(tile.size) && TryWithoutSums(tile, out)) return;
+      }
+      Scratch<A> scratch(ctx_);
+      const StridedMatrix<A> sums{scratch.Take(tile.entries * tile.size.m * tile.size.n),
+                                  tile.size.n};
+      Multiply(tile, sums);
+      Finish(tile, sums, out);
     }
-  };
-  Eigen::Map<RowMajor<double>, 0, Stride> product(c, size.m, size.n, Stride(c_leading));
-  with_map(a, size.m, size.k, [&](const auto& left) {
-    with_map(b, size.k, size.n, [&](const auto& right) { product.noalias() = left * right; });
-  });
-}
-
-// The libraries keep running totals in T, which lose digits over a great depth, and soonest for a
-// vector, whose depth they do not block. So a deep product is the float64 sum of shallow ones.
-template <typename T>
-void MultiplyTile(const Context& ctx, const Sizes& size, const Operand<T>& a, const Operand<T>& b,
-                  T* c, int64_t c_leading) {
-  const int64_t max_depth = size.m == 1 || size.n == 1 ? 512 : 4096;
-  if (size.k <= max_depth) return Multiply(size, a, b, c, c_leading);
-  const DenseTensor scratch = Zeros(ctx, {size.m, size.n}, DataType::kFloat64);
-  Eigen::Map<RowMajor<double>> totals(scratch.Write<double>(ctx), size.m, size.n);
-  Eigen::Map<RowMajor<T>, 0, Stride> part(c, size.m, size.n, Stride(c_leading));
-  for (int64_t k = 0; k < size.k; k += max_depth) {
-    Multiply({size.m, size.n, std::min(max_depth, size.k - k)}, a.From(0, k), b.From(k, 0), c,
-             c_leading);
-    totals += part.template cast<double>();
   }
-  part = totals.cast<T>();
-}
 
-// Each tile packs its operands again, so tiles are halved only while they are large: down to
-// kLargeTile multiplications in any case, and further if that leaves few of them.
-Sizes ChooseTile(Sizes tile) {
-  constexpr double kLargeTile = 512.0 * 512 * 1024;
-  constexpr double kSmallTile = 128.0 * 128 * 64;
-  constexpr int64_t kMinSide = 96;
-  // A thin product is bound by reading its large operand, as if it were 16 wide.
-  const auto work = [&] {
-    return static_cast<double>(std::max<int64_t>(tile.m, 16)) *
-           static_cast<double>(std::max<int64_t>(tile.n, 16)) * static_cast<double>(tile.k);
-  };
-  for (int tiles = 1; work() > (tiles < 4 ? 2 * kSmallTile : kLargeTile); tiles *= 2) {
-    int64_t& side = tile.m >= tile.n ? tile.m : tile.n;
-    if (side <= kMinSide) break;
-    side = RoundUp<int64_t>(CeilDiv(side, 2), 16);
+ private:
+  using A = ComputeType<T>;
+  using Matrix = StridedMatrix<const T>;
+
+  std::pair<Matrix, Matrix> OperandsOf(const Tile& tile, int64_t entry) const {
+    const ProductLayout& layout = products_.layout;
+    const ProductLayout::Offsets offsets = layout.OffsetsOf(tile.entry + entry);
+    return {layout.a.At(products_.a + offsets.a).From(tile.row, 0),
+            layout.b.At(products_.b + offsets.b).From(0, tile.column)};
   }
-  return tile;
-}
 
-template <typename T>
-void MultiplyInTiles(const Context& ctx, DenseTensor a, DenseTensor b, const DenseTensor& product) {
-  const Sizes whole{a.extent(0), b.extent(1), a.extent(1)};
-  const Operand<T> left = ReadOperand<T>(ctx, a);
-  const Operand<T> right = ReadOperand<T>(ctx, b);
-  T* out = product.Write<T>(ctx);
-  const Sizes tile = ChooseTile(whole);
-  const int64_t tiles_across = CeilDiv(whole.n, tile.n);
-  cpu::RunTasks(ctx, CeilDiv(whole.m, tile.m) * tiles_across, [&](int64_t task) {
-    const int64_t row = task / tiles_across * tile.m;
-    const int64_t column = task % tiles_across * tile.n;
-    MultiplyTile(ctx,
-                 {std::min(tile.m, whole.m - row), std::min(tile.n, whole.n - column), whole.k},
-                 left.From(row, 0), right.From(0, column), out + row * whole.n + column, whole.n);
-  });
-}
+  bool HasEpilogue() const {
+    return products_.bias != nullptr || products_.activation != Activation::kNone;
+  }
+
+  // Rounds totals straight from the registers, if a tile is shallow enough.
+  bool TryWithoutSums(const Tile& tile, const StridedMatrix<T>& out) const {
+    TileMultiplier<T> multiplier(ctx_);
+    for (int64_t entry = 0; entry < tile.entries; ++entry) {
+      const auto [a, b] = OperandsOf(tile, entry);
+      const StridedMatrix<T> c = out.From(entry * tile.size.m, 0);
+      if (by_onednn_ && tile.size.k <= kPartDepth) {
+        MultiplyByOneDnn(ctx_, tile.size, a, b, c);
+      } else if (tile.size.k > 0 && multiplier.CanNarrow(tile.size, a, b)) {
+        multiplier.MultiplyAndNarrow(tile.size, a, b, c);
+      } else {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  void Multiply(const Tile& tile, const StridedMatrix<A>& sums) const {
+    if (IsTiny(tile.size)) return MultiplyTiny(tile, sums);
+    TileMultiplier<T> multiplier(ctx_);
+    for (int64_t entry = 0; entry < tile.entries; ++entry) {
+      const auto [a, b] = OperandsOf(tile, entry);
+      const StridedMatrix<A> c = sums.From(entry * tile.size.m, 0);
+      if (tile.size.k > 0 && tile.size.k <= kPartDepth) {
+        MultiplyPart(multiplier, tile.size, a, b, c);
+      } else {
+        SumParts(tile.size, a, b, c);
+      }
+    }
+  }
+
+  static bool IsTiny(const ProductSize& size) {
+    return size.k > 0 && std::max(size.m, size.k) <= kTinySide &&
+           size.n <= ProductLoops<T>::Best().lanes;
+  }
+
+  // In runs along the batch's last axis.
+  void MultiplyTiny(const Tile& tile, const StridedMatrix<A>& sums) const {
+    const ProductLayout& layout = products_.layout;
+    const bool several = tile.entries > 1;
+    for (int64_t entry = 0, count = 1; entry < tile.entries; entry += count) {
+      if (several) {
+        count = std::min(tile.entries - entry,
+                         layout.batch.back() - (tile.entry + entry) % layout.batch.back());
+      }
+      const auto [a, b] = OperandsOf(tile, entry);
+      ProductLoops<T>::Best().multiply_tiny(
+          tile.size, count, {a, several ? layout.a.batch_strides.back() : 0},
+          {b, several ? layout.b.batch_strides.back() : 0}, sums.From(entry * tile.size.m, 0));
+    }
+  }
+
+  void MultiplyPart(TileMultiplier<T>& multiplier, const ProductSize& size, const Matrix& a,
+                    const Matrix& b, const StridedMatrix<A>& c) const {
+    if constexpr (std::is_same_v<T, BFloat16>) {
+      if (by_onednn_) return MultiplyByOneDnn(ctx_, size, a, b, c);
+    }
+    multiplier.Multiply(size, a, b, c);
+  }
+
+  // The parts are tasks of their own, since a deep product may have only one tile.
+  [[gnu::noinline]] void SumParts(const ProductSize& size, const Matrix& a, const Matrix& b,
+                                  const StridedMatrix<A>& c) const {
+    const Cut<256> depth(size.k, kPartDepth);
+    const int64_t parts = depth.pieces;
+    Scratch<A> scratch(ctx_);
+    const StridedMatrix<A> partials{scratch.Take(parts * size.m * size.n), size.n};
+    const int64_t grain = ItemsPerTask({size.m, size.n, kPartDepth});
+    cpu::RunTasks(ctx_, CeilDiv(parts, grain), [&](int64_t task) {
+      TileMultiplier<T> multiplier(ctx_);
+      for (int64_t part = task * grain; part < std::min(parts, (task + 1) * grain); ++part) {
+        const int64_t k = depth.Begin(part);
+        MultiplyPart(multiplier, {size.m, size.n, depth.Size(part)}, a.From(0, k),
+                     b.From(k, 0), partials.From(part * size.m, 0));
+      }
+    });
+    Scratch<double> row_scratch(ctx_);
+    double* totals = row_scratch.Take(size.n);
+    for (int64_t i = 0; i < size.m; ++i) {
+      std::fill_n(totals, size.n, 0);
+      for (int64_t part = 0; part < parts; ++part) {
+        const A* row = partials.At(part * size.m + i, 0);
+        for (int64_t j = 0; j < size.n; ++j) totals[j] += row[j];
+      }
+      std::copy_n(totals, size.n, c.At(i, 0));
+    }
+  }
+
+  // Adds the bias, activates and narrows. Short rows that adjoin make one run.
+  void Finish(const Tile& tile, const StridedMatrix<A>& sums, const StridedMatrix<T>& out) const {
+    if (!HalfType<T> && !HasEpilogue()) return;
+    const int64_t rows = tile.entries * tile.size.m;
+    const int64_t columns = tile.size.n;
+    const int64_t step = out.row_stride == columns ? std::min(rows, RowsInARun(columns)) : 1;
+    Scratch<A> scratch(ctx_);
+    const A* bias = HasEpilogue() ? RepeatBias(tile, step, scratch.Take(step * columns)) : nullptr;
+    for (int64_t row = 0; row < rows; row += step) {
+      const int64_t count = std::min(step, rows - row) * columns;
+      if (bias != nullptr) AddAndActivate(sums.At(row, 0), bias, count, products_.activation);
+      if constexpr (HalfType<T>) Narrow(out.At(row, 0), sums.At(row, 0), count);
+    }
+  }
+
+  const A* RepeatBias(const Tile& tile, int64_t rows, A* to) const {
+    const int64_t columns = tile.size.n;
+    if (products_.bias == nullptr) {
+      std::fill_n(to, columns, 0);
+    } else {
+      cpu::ConvertRun(to, kDataTypeOf<A>, products_.bias + tile.column, kDataTypeOf<T>, columns);
+    }
+    for (int64_t row = 1; row < rows; ++row) std::copy_n(to, columns, to + row * columns);
+    return to;
+  }
+
+  const Context& ctx_;
+  const Products<T>& products_;
+  bool by_onednn_;
+};
 
 }  // namespace
 
-DenseTensor MatMulOnCpu(const Context& ctx, const DenseTensor& a, const DenseTensor& b) {
-  const Shape shape{a.extent(0), b.extent(1)};
-  if (a.numel() == 0 || b.numel() == 0) return Zeros(ctx, shape, a.dtype());
-  DenseTensor product = Empty(ctx, shape, a.dtype());
-  (a.dtype() == DataType::kFloat32 ? MultiplyInTiles<float> : MultiplyInTiles<double>)(ctx, a, b,
-                                                                                       product);
-  return product;
+template <typename T>
+void MultiplyOnCpu(const Context& ctx, const Products<T>& products) {
+  const ProductSize whole = products.layout.size;
+  const int64_t count = products.layout.CountEntries();
+  const bool by_onednn = std::is_same_v<T, BFloat16> && SuitsOneDnn(products.layout);
+  const TileTask<T> worker(ctx, products, by_onednn);
+  if (CostOf(whole) * static_cast<double>(count) < 2 * kTaskCost)
+    return worker.Run({0, count, 0, 0, whole});
+  const Tiling tiles(whole, count);
+  cpu::RunTasks(ctx, tiles.count(), [&](int64_t task) { worker.Run(tiles[task]); });
 }
+
+template void MultiplyOnCpu(const Context&, const Products<Float16>&);
+template void MultiplyOnCpu(const Context&, const Products<BFloat16>&);
+template void MultiplyOnCpu(const Context&, const Products<float>&);
+template void MultiplyOnCpu(const Context&, const Products<double>&);
 
 }  // namespace loden::internal

@@ -1,12 +1,14 @@
 #pragma once
 
-#include "loden/framework/dense_tensor.h"
+#include "loden/framework/context.h"
+#include "loden/kernels/dense/product.h"
 
 namespace loden::internal {
 
-// The product of two float32 matrices, by oneDNN, or of two float64 ones, by Eigen. The shapes have
-// been checked. The result is cut into tiles by its shape, and each is one single-threaded call on
-// the Context's pool, so the bits do not depend on the number of threads.
-DenseTensor MatMulOnCpu(const Context& ctx, const DenseTensor& a, const DenseTensor& b);
+// For outputs that are not empty, and operands with a row or column stride of 1. They are cut into
+// tiles by their shape alone, and each tile is one task on the Context's pool, so the bits do not
+// depend on the number of threads.
+template <typename T>
+void MultiplyOnCpu(const Context& ctx, const Products<T>& products);
 
 }  // namespace loden::internal

@@ -1,77 +1,218 @@
+#include <optional>
+#include <utility>
+
 #include "loden/framework/kernel.h"
 #include "loden/kernels/dense/cpu_matmul.h"
+#include "loden/kernels/dense/product.h"
 
 namespace loden {
 namespace {
 
-template <typename T>
-struct Matrix {
-  LODEN_HOST_DEVICE ComputeType<T> operator()(int64_t row, int64_t column) const {
-    return Load<ComputeType<T>>(data, row * row_stride + column * column_stride);
+using internal::ProductLayout;
+using internal::Products;
+
+// A tensor as a batch of matrices.
+class Operand {
+ public:
+  // A vector is a row, or a column if it is `transposed`.
+  Operand(const DenseTensor& tensor, bool transposed)
+      : tensor_(tensor),
+        row_axis_(tensor.rank() - (transposed ? 1 : 2)),
+        column_axis_(tensor.rank() - (transposed ? 2 : 1)) {}
+
+  int64_t rows() const { return Extent(row_axis_); }
+  int64_t columns() const { return Extent(column_axis_); }
+  int batch_rank() const { return std::max(tensor_.rank() - 2, 0); }
+  // Axes count back from the batch's last, which is 1.
+  int64_t BatchExtent(int back) const { return Extent(batch_rank() - back); }
+  int64_t BatchStride(int back) const { return Stride(batch_rank() - back, 0); }
+
+  int64_t row_stride() const { return Stride(row_axis_, 1); }
+  int64_t column_stride() const { return Stride(column_axis_, 1); }
+  // Whether neither its rows nor its columns can be loaded as vectors.
+  bool IsScattered() const {
+    if (rows() == 1 || columns() == 1) return row_stride() != 1 || column_stride() != 1;
+    return row_stride() != 1 && column_stride() != 1;
   }
 
-  const T* data;
-  int64_t row_stride;
-  int64_t column_stride;
+ private:
+  int64_t Extent(int axis) const { return axis < 0 ? 1 : tensor_.shape()[axis]; }
+  int64_t Stride(int axis, int64_t unused) const {
+    return Extent(axis) == 1 ? unused : tensor_.strides()[axis];
+  }
+
+  const DenseTensor& tensor_;
+  int row_axis_;
+  int column_axis_;
 };
 
-template <typename T>
-Matrix<T> ReadMatrix(Launch& launch, const DenseTensor& tensor) {
-  return {launch.Read<T>(tensor), tensor.strides()[0], tensor.strides()[1]};
+// The arguments of either operator.
+struct Request {
+  Operand left() const { return {*a, transpose_a && a->rank() > 1}; }
+  Operand right() const { return {*b, transpose_b || b->rank() == 1}; }
+
+  const DenseTensor* a;
+  const DenseTensor* b;
+  bool transpose_a = false;
+  bool transpose_b = false;
+  const DenseTensor* bias = nullptr;
+  Activation activation = Activation::kNone;
+};
+
+[[noreturn]] void Refuse(const Request& request, const std::string& reason) {
+  Throw(ErrorCode::kInvalidArgument, "cannot multiply shapes ", request.a->shape(),
+        request.transpose_a ? " (transposed)" : "", " and ", request.b->shape(),
+        request.transpose_b ? " (transposed)" : "", ": ", reason);
+}
+
+Shape ResultShape(const Request& request) {
+  if (request.a->rank() == 0 || request.b->rank() == 0) Refuse(request, "one has no axes");
+  const Operand a = request.left();
+  const Operand b = request.right();
+  if (a.columns() != b.rows())
+    Refuse(request, StrCat(a.columns(), " columns meet ", b.rows(), " rows"));
+  if (request.a->rank() == 2 && request.b->rank() == 2) return {a.rows(), b.columns()};
+  Dims extents;
+  for (int back = std::max(a.batch_rank(), b.batch_rank()); back > 0; --back) {
+    const int64_t left = a.BatchExtent(back);
+    const int64_t right = b.BatchExtent(back);
+    if (left != right && left != 1 && right != 1)
+      Refuse(request, StrCat("batches of ", left, " and ", right, " do not broadcast"));
+    extents.push_back(left == 1 ? right : left);
+  }
+  if (request.a->rank() > 1) extents.push_back(a.rows());
+  if (request.b->rank() > 1) extents.push_back(b.columns());
+  return extents;
+}
+
+// Merges the batch's axes where it can: with each other, and with the rows of `a` if they share one
+// matrix of `b`.
+void LayOut(const Operand& a, const Operand& b, ProductLayout& layout) {
+  layout.size = {a.rows(), b.columns(), a.columns()};
+  layout.a.row_stride = a.row_stride();
+  layout.a.column_stride = a.column_stride();
+  layout.b.row_stride = b.row_stride();
+  layout.b.column_stride = b.column_stride();
+  const auto resize = [&](int rank) {
+    for (Dims* dims : {&layout.batch, &layout.a.batch_strides, &layout.b.batch_strides})
+      dims->resize(rank);
+  };
+  int last = -1;
+  for (int back = std::max(a.batch_rank(), b.batch_rank()); back > 0; --back) {
+    const int64_t extent = std::max(a.BatchExtent(back), b.BatchExtent(back));
+    if (extent == 1) continue;
+    if (last >= 0 && layout.a.batch_strides[last] == extent * a.BatchStride(back) &&
+        layout.b.batch_strides[last] == extent * b.BatchStride(back)) {
+      layout.batch[last] *= extent;
+    } else {
+      resize(++last + 1);
+      layout.batch[last] = extent;
+    }
+    layout.a.batch_strides[last] = a.BatchStride(back);
+    layout.b.batch_strides[last] = b.BatchStride(back);
+  }
+  if (last < 0 || layout.b.batch_strides[last] != 0) return;
+  if (a.rows() == 1) {
+    layout.a.row_stride = layout.a.batch_strides[last];
+  } else if (layout.a.batch_strides[last] != a.rows() * a.row_stride()) {
+    return;
+  }
+  layout.size.m *= layout.batch[last];
+  resize(last);
 }
 
 // A thread an element. Summing in blocks keeps a long product accurate.
 template <typename T>
 struct DotThread {
   LODEN_HOST_DEVICE void operator()(int64_t i) const {
+    using A = ComputeType<T>;
     constexpr int64_t kBlock = 64;
-    double total = 0;
+    const ProductLayout& layout = products.layout;
+    const auto [m, n, depth] = layout.size;
+    const auto offsets = layout.OffsetsOf(i / n / m);
+    const T* row = layout.a.At(products.a + offsets.a).At(i / n % m, 0);
+    const T* column = layout.b.At(products.b + offsets.b).At(0, i % n);
+    double total = products.bias == nullptr ? 0 : Load<A>(products.bias, i % n);
     for (int64_t first = 0; first < depth; first += kBlock) {
-      ComputeType<T> block = 0;
-      for (int64_t k = first; k < Min(first + kBlock, depth); ++k)
-        block += a(i / columns, k) * b(k, i % columns);
+      A block = 0;
+      for (int64_t k = first; k < Min(first + kBlock, depth); ++k) {
+        block +=
+            Load<A>(row, k * layout.a.column_stride) * Load<A>(column, k * layout.b.row_stride);
+      }
       total += block;
     }
-    Store(product, i, total);
+    auto value = static_cast<A>(total);
+    internal::VisitActivation(products.activation, [&](auto apply) { value = apply(value); });
+    Store(products.out, i, value);
   }
 
-  Matrix<T> a;
-  Matrix<T> b;
-  T* product;
-  int64_t columns;
-  int64_t depth;
+  Products<T> products;
 };
 
 template <typename T>
-DenseTensor Multiply(const Context& ctx, const DenseTensor& a, const DenseTensor& b) {
-  LODEN_REQUIRE(a.rank() == 2 && b.rank() == 2 && a.extent(1) == b.extent(0), kInvalidArgument,
-                "cannot multiply shapes ", a.shape(), " and ", b.shape(),
-                ": they must be [m, k] and [k, n]");
-  b.RequireDataType(a.dtype());
-#ifndef __CUDACC__
-  if (ctx.place().is_cpu()) {
-    constexpr DataType kWide = kDataTypeOf<ComputeType<T>>;
-    return Cast(ctx, internal::MatMulOnCpu(ctx, Cast(ctx, a, kWide), Cast(ctx, b, kWide)),
-                a.dtype());
-  }
-#endif
-  DenseTensor product = Empty(ctx, {a.extent(0), b.extent(1)}, a.dtype());
+void Run(const Context& ctx, const Request& request, const DenseTensor& result) {
   Launch launch(ctx);
-  device::RunThreads(launch, product.numel(),
-                     DotThread<T>{ReadMatrix<T>(launch, a), ReadMatrix<T>(launch, b),
-                                  launch.Write<T>(product), b.extent(1), a.extent(1)});
-  return product;
+  Products<T> products;
+  products.a = launch.Read<T>(*request.a);
+  products.b = launch.Read<T>(*request.b);
+  products.bias = request.bias == nullptr ? nullptr : launch.Read<T>(*request.bias);
+  products.activation = request.activation;
+  products.out = launch.Write<T>(result);
+  if (result.numel() == 0) return;
+  LayOut(request.left(), request.right(), products.layout);
+#ifndef __CUDACC__
+  if (ctx.place().is_cpu()) return internal::MultiplyOnCpu(ctx, products);
+#endif
+  device::RunThreads(launch, result.numel(), DotThread<T>{products});
+}
+
+DenseTensor Multiply(const Context& ctx, Request request, Out out, decltype(Run<float>)* run) {
+  const Shape shape = ResultShape(request);
+  request.b->RequireDataType(request.a->dtype());
+  DenseTensor result =
+      out.GetPacked(ctx, shape, request.a->dtype(), {request.a, request.b, request.bias});
+  std::optional<DenseTensor> packed_a;
+  std::optional<DenseTensor> packed_b;
+  std::optional<DenseTensor> packed_bias;
+  if (request.bias != nullptr && !request.bias->is_contiguous())
+    request.bias = &packed_bias.emplace(Contiguous(ctx, *request.bias));
+  if (ctx.place().is_cpu()) {
+    if (request.left().IsScattered()) request.a = &packed_a.emplace(Contiguous(ctx, *request.a));
+    if (request.right().IsScattered()) request.b = &packed_b.emplace(Contiguous(ctx, *request.b));
+  }
+  run(ctx, request, result);
+  if (out.given() != nullptr) result = out.Deliver(ctx, result);
+  return result;
 }
 
 template <typename T>
 DenseTensor MatMulKernel(const Context& ctx, const DenseTensor& a, const DenseTensor& b,
                          bool transpose_a, bool transpose_b, Out out) {
-  return out.Deliver(
-      ctx, Multiply<T>(ctx, transpose_a ? a.Transpose() : a, transpose_b ? b.Transpose() : b));
+  return Multiply(ctx, {&a, &b, transpose_a, transpose_b}, out, Run<T>);
+}
+
+template <typename T>
+DenseTensor LinearKernel(const Context& ctx, const DenseTensor& x, const DenseTensor& weight,
+                         const std::optional<DenseTensor>& bias, Activation activation, Out out) {
+  LODEN_REQUIRE(weight.rank() == 2, kInvalidArgument, "the weight must be [k, n], not ",
+                weight.shape());
+  LODEN_REQUIRE(activation <= Activation::kTanh, kInvalidArgument, "there is no activation ",
+                static_cast<int>(activation));
+  Request request{.a = &x, .b = &weight, .activation = activation};
+  if (bias) {
+    LODEN_REQUIRE(bias->rank() == 1 && bias->numel() == weight.extent(1), kInvalidArgument,
+                  "a bias of shape ", bias->shape(), " does not fit a weight of shape ",
+                  weight.shape());
+    bias->RequireDataType(x.dtype());
+    request.bias = &*bias;
+  }
+  return Multiply(ctx, request, out, Run<T>);
 }
 
 LODEN_REGISTER_KERNEL("matmul", MatMulKernel, FloatTypes, "a", "b", Parameter("transpose_a", false),
                       Parameter("transpose_b", false), "out");
+LODEN_REGISTER_KERNEL("linear", LinearKernel, FloatTypes, RowWise("x"), "weight", "bias",
+                      Parameter("activation", Activation::kNone), "out");
 
 }  // namespace
 }  // namespace loden

@@ -114,6 +114,22 @@ void Pack(Packed* to, int64_t pitch, const StridedMatrix<const T>& source, int64
 // of those has only `last_lanes`.
 template <typename A, typename B, typename C, int kVectors, bool kPartial>
 struct Broadcasting {
+  static constexpr int64_t kStep = kPerLane<B, A>;
+  static constexpr int64_t kFarStride = 2048 / sizeof(A);
+  static constexpr int64_t kLineSteps = 64 / sizeof(Lane<A>);
+
+  template <int kCount, int kRows>
+  HWY_INLINE void Step(const A* left, const B* right, Vector<A> (&totals)[kRows][kVectors]) const {
+    Vector<A> row[kVectors];
+    LODEN_UNROLL for (int j = 0; j < kVectors; ++j) row[j] = Load(right, j);
+    LODEN_UNROLL for (int i = 0; i < kRows; ++i) {
+      const Vector<A> factor = Broadcast<B, kCount>(left + i * a.row_stride);
+      LODEN_UNROLL for (int j = 0; j < kVectors; ++j) {
+        totals[i][j] = MultiplyAdd<B>(factor, row[j], totals[i][j]);
+      }
+    }
+  }
+
   template <int kRows>
   HWY_INLINE void Block(const A* left, const B* right, C* out) const {
     Vector<A> totals[kRows][kVectors];
@@ -123,19 +139,24 @@ struct Broadcasting {
         if (kVectors > 1) hwy::Prefetch(out + i * c.row_stride + j * kLanes<A>);
       }
     }
-    int64_t remaining = depth;
-    do {
-      Vector<A> row[kVectors];
-      LODEN_UNROLL for (int j = 0; j < kVectors; ++j) row[j] = Load(right, j);
-      LODEN_UNROLL for (int i = 0; i < kRows; ++i) {
-        const Vector<A> factor = Broadcast(left + i * a.row_stride);
-        LODEN_UNROLL for (int j = 0; j < kVectors; ++j) {
-          totals[i][j] = MultiplyAdd<A>(factor, row[j], totals[i][j]);
+    // If the next block's rows lie pages apart, the processor cannot see them coming.
+    const bool prefetch = kRows > 4 && a.row_stride >= kFarStride;
+    for (int64_t remaining = depth / kStep; remaining > 0;) {
+      int64_t steps = remaining;
+      if (prefetch) {
+        LODEN_UNROLL for (int i = 0; i < kRows; ++i) {
+          hwy::Prefetch(left + (kRows + i) * a.row_stride);
         }
+        steps = std::min(steps, kLineSteps);
       }
-      left += a.column_stride;
-      right += b.row_stride;
-    } while (--remaining > 0);
+      remaining -= steps;
+      do {
+        Step<kStep>(left, right, totals);
+        left += kStep * a.column_stride;
+        right += b.row_stride;
+      } while (--steps > 0);
+    }
+    if (depth % kStep != 0) Step<1>(left, right, totals);
     if (add) {
       LODEN_UNROLL for (int i = 0; i < kRows; ++i) {
         LODEN_UNROLL for (int j = 0; j < kVectors; ++j) {

@@ -71,8 +71,9 @@ struct [[gnu::may_alias]] BFloat16Pair {
   BFloat16 second;
 };
 
-inline const BFloat16Pair* AsPairs(const void* data) {
-  return static_cast<const BFloat16Pair*>(data);
+// A matrix whose rows were paired up, transposed to serve as `a` below.
+inline StridedMatrix<const BFloat16> PairedColumns(const BFloat16Pair* pairs, int64_t pitch) {
+  return {&pairs->first, 2, pitch};
 }
 
 // Some processors multiply pairs of bfloat16 as fast as single floats, taking subnormal numbers for
@@ -82,9 +83,9 @@ struct PairLoops {
   static const PairLoops* Best();
 
   PackLoop<BFloat16Pair, BFloat16> pack;  // Pairs up rows, and pads an odd one with zeros.
-  // For these two, the depth counts pairs.
-  MultiplyLoop<BFloat16Pair, BFloat16Pair, float> multiply;
-  MultiplyLoop<BFloat16Pair, BFloat16Pair, BFloat16> multiply_and_narrow;
+  // These two expect each odd column of `a` right after the even one, whatever the strides say.
+  MultiplyLoop<BFloat16, BFloat16Pair, float> multiply;
+  MultiplyLoop<BFloat16, BFloat16Pair, BFloat16> multiply_and_narrow;
   DotLoop<BFloat16, float> dot;
   void (*narrow)(BFloat16* to, const float* from, int64_t count);
 };

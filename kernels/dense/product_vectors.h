@@ -12,6 +12,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <type_traits>
 
 #include "loden/kernels/dense/product_loops.h"
@@ -70,17 +71,20 @@ HWY_INLINE hn::Vec<D> LoadAs(const T* from, int64_t count, D tag = {}) {
   }
 }
 
-template <typename T>
+// kCount elements to every lane. A pair that gets only one is padded with zero.
+template <typename Packed, int kCount, typename T>
 HWY_INLINE Vector<T> Broadcast(const T* from) {
   const Tag<T> tag;
-  if constexpr (std::is_same_v<T, BFloat16>) {
+  if constexpr (kIsPair<Packed>) {
+    float pair = 0;
+    std::memcpy(&pair, static_cast<const void*>(from), kCount * sizeof(T));
+    return hn::Set(tag, pair);
+  } else if constexpr (std::is_same_v<T, BFloat16>) {
     const auto twice = hn::Set(hn::Repartition<uint16_t, Tag<T>>(), from->bits);
     return hn::BitCast(tag, hn::ShiftLeft<16>(hn::BitCast(hn::RebindToUnsigned<Tag<T>>(), twice)));
   } else if constexpr (std::is_same_v<T, Float16> && kHasFloat16) {
     const auto bits = hn::Set(hn::Rebind<uint16_t, Tag<T>>(), from->bits);
     return hn::PromoteTo(tag, hn::BitCast(hn::Rebind<hwy::float16_t, Tag<T>>(), bits));
-  } else if constexpr (kIsPair<T>) {
-    return hn::Set(tag, BitCast<float>(*from));
   } else {
     return hn::Set(tag, *from);
   }

@@ -8,8 +8,6 @@ namespace loden::internal {
 
 // [m, k] times [k, n].
 struct ProductSize {
-  friend bool operator==(const ProductSize&, const ProductSize&) = default;
-
   int64_t m;
   int64_t n;
   int64_t k;

@@ -31,7 +31,7 @@ struct Block {
 };
 
 // Rounds weights to bfloat16, and pairs up their rows.
-void PairUp(uint32_t* to, const float* weights, int64_t rows, int64_t pitch) {
+void PairUp(BFloat16Pair* to, const float* weights, int64_t rows, int64_t pitch) {
   RunVectorized([=](auto bytes) {
     using Lanes = cpu::Lanes<float, bytes / sizeof(float)>;
     const auto pair = [](float first, float second) {
@@ -43,7 +43,7 @@ void PairUp(uint32_t* to, const float* weights, int64_t rows, int64_t pitch) {
         const float* above = weights + i * pitch + j;
         Lanes::Load(above)
             .Map(pair, i + 1 < rows ? Lanes::Load(above + pitch) : Lanes::All(0))
-            .Store(to + i / 2 * pitch + j);
+            .Store(reinterpret_cast<uint32_t*>(to + i / 2 * pitch + j));
       }
     }
   });
@@ -170,11 +170,11 @@ class Attender {
               softmax_.total);
   }
 
-  // Transposed, and in pairs if the keys can be read as pairs.
+  // Transposed, and in pairs if the processor has those.
   const A* PackQueries(const Matrix& queries, int64_t count, int64_t pitch) {
     A* packed = queries_.Take(plan_.width * pitch);
     if constexpr (kMayPair) {
-      if (pair_keys_) {
+      if (pairs_ != nullptr) {
         pairs_->pack(reinterpret_cast<BFloat16Pair*>(packed), pitch, queries.Transposed(),
                      plan_.width, count);
         return packed;
@@ -187,10 +187,10 @@ class Attender {
   void Score(const Matrix& keys, int64_t count, const A* queries, const StridedMatrix<A>& scores) {
     const int64_t pitch = scores.row_stride;
     if constexpr (kMayPair) {
-      if (pair_keys_) {
-        return pairs_->multiply({count, pitch, plan_.width / 2},
-                                {AsPairs(keys.data), keys.row_stride / 2},
-                                {AsPairs(queries), pitch, loops_.panel_width}, scores, false);
+      if (pairs_ != nullptr) {
+        const auto* paired = reinterpret_cast<const BFloat16Pair*>(queries);
+        return pairs_->multiply({count, pitch, plan_.width}, keys,
+                                {paired, pitch, loops_.panel_width}, scores, false);
       }
     }
     loops_.multiply_packed({count, pitch, plan_.width}, Widened(keys, count, plan_.width),
@@ -231,11 +231,11 @@ class Attender {
     if constexpr (kMayPair) {
       if (pairs_ != nullptr) {
         const int64_t depth = CeilDiv(size.k, 2);
-        uint32_t* left = paired_.Take(depth * weights.row_stride);
+        BFloat16Pair* left = paired_.Take(depth * weights.row_stride);
         PairUp(left, weights.data, size.k, weights.row_stride);
         auto* right = reinterpret_cast<BFloat16Pair*>(packed_.Take(depth * value_pitch_));
         pairs_->pack(right, value_pitch_, values, size.k, size.n);
-        return pairs_->multiply({size.m, size.n, depth}, {AsPairs(left), 1, weights.row_stride},
+        return pairs_->multiply(size, PairedColumns(left, weights.row_stride),
                                 {right, value_pitch_, loops_.panel_width}, sums, true);
       }
     }
@@ -274,8 +274,6 @@ class Attender {
   const AttentionPlan<T>& plan_;
   const ProductLoops<T>& loops_ = ProductLoops<T>::Best();
   const PairLoops* pairs_ = kMayPair ? PairLoops::Best() : nullptr;
-  const bool pair_keys_ =
-      pairs_ != nullptr && plan_.width % 2 == 0 && plan_.key.row_stride % 2 == 0;
   const int64_t value_pitch_ = RoundUp(plan_.value_width, loops_.lanes);
   // Whether the tensors outgrow the nearer caches.
   const bool is_far_ = plan_.rows * plan_.heads * plan_.value_width * sizeof(T) > (2 << 20);
@@ -284,7 +282,7 @@ class Attender {
   Scratch<A> scores_;
   Scratch<A> sums_;
   Scratch<A> packed_;
-  Scratch<uint32_t> paired_;
+  Scratch<BFloat16Pair> paired_;
 };
 
 }  // namespace

@@ -7,6 +7,7 @@ package(default_testonly = True)
 SEPARATE_TESTS = [
     "attention_test",
     "generate_test",
+    "matmul_test",
 ]
 
 [loden_test(

@@ -96,21 +96,23 @@ OPERATORS = {
 def cases(rng: Rng, everything: bool) -> Iterator[Case]:
     """Every operator in every group, at six widths and with three kinds of lengths.
 
-    An operator's variants take turns, so that each operator has as many cases. A sample has two
-    rows for an operator in a group, one for each thread count, and the rest takes turns.
+    An operator's variants take turns, so that each operator has as many cases. A sample has one row
+    for an operator in a group. Lengths, widths and thread counts take turns.
     """
     odd_widths = [int(rng.integers(low, high)) | 1 for low, high in ((2, 16), (16, 64), (64, 200))]
     widths = [1, 16, 128, *odd_widths]
     grid = list(itertools.product(LENGTHS, widths))
     for name, operator in OPERATORS.items():
         turns = zip(draw.turns(rng, list(LENGTHS)), draw.turns(rng, widths), strict=True)
+        thread_turns = draw.turns(rng, THREADS)
         sampled_variants, other_variants = (draw.turns(rng, operator.variants) for _ in range(2))
         for group, batch_sizes in BATCH_SIZES.items():
-            sampled = {next(turns): (threads,) for threads in THREADS}
+            sampled, sampled_threads = next(turns), next(thread_turns)
             for point, size in zip(grid, draw.sizes(rng, *batch_sizes, len(grid)), strict=True):
                 lengths, width = point
-                variant = next(sampled_variants if point in sampled else other_variants)
-                if threads := THREADS if everything else sampled.get(point):
+                variant = next(sampled_variants if point == sampled else other_variants)
+                if everything or point == sampled:
+                    threads = THREADS if everything else (sampled_threads,)
                     width = width if operator.has_width else 1
                     parts = (name, variant, lengths, f"batch={size}", f"width={width}")
                     problem = partial(_problem, name, variant, lengths, size, width)

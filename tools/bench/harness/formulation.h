@@ -66,7 +66,7 @@ std::chrono::nanoseconds TimeCalls(int64_t calls, Call&& call) {
 
 // Times `call` and the dropping of what it returns; `describe` turns that into Results.
 template <typename Call, typename Describe>
-Formulation Formulate(const std::string& name, Call call, Describe describe) {
+Formulation Formulate(const std::string& name, Call call, const Describe& describe) {
   return {
       .name = name,
       .result = [=] { return describe(call()); },

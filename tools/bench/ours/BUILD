@@ -20,9 +20,9 @@ loden_binary(
     ],
     deps = [
         ":tensors",
-        "//tools/examples/operator:acme",
         "//tools/bench/workloads:alloc",
         "//tools/bench/workloads:dense",
         "//tools/bench/workloads:ragged",
+        "//tools/examples/operator:acme",
     ],
 )

@@ -17,8 +17,13 @@
 
 #include "loden/kernels/dense/product_vectors.h"
 
-// An array of vectors stays in registers only if every loop over it is unrolled.
+// An array of vectors stays in registers only if every loop over it is unrolled. With a sanitizer's
+// checks in each copy, that is slow to compile.
+#if HWY_IS_SANITIZER
+#define LODEN_UNROLL _Pragma("GCC unroll 1")
+#else
 #define LODEN_UNROLL _Pragma("GCC unroll 16")
+#endif
 
 HWY_BEFORE_NAMESPACE();
 namespace loden::internal::HWY_NAMESPACE {  // NOLINT(readability-identifier-naming)

@@ -158,8 +158,8 @@ class TileTask {
       TileMultiplier<T> multiplier(ctx_);
       for (int64_t part = task * grain; part < std::min(parts, (task + 1) * grain); ++part) {
         const int64_t k = depth.Begin(part);
-        MultiplyPart(multiplier, {size.m, size.n, depth.Size(part)}, a.From(0, k),
-                     b.From(k, 0), partials.From(part * size.m, 0));
+        MultiplyPart(multiplier, {size.m, size.n, depth.Size(part)}, a.From(0, k), b.From(k, 0),
+                     partials.From(part * size.m, 0));
       }
     });
     Scratch<double> row_scratch(ctx_);

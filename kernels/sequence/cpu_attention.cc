@@ -276,7 +276,7 @@ class Attender {
   const PairLoops* pairs_ = kMayPair ? PairLoops::Best() : nullptr;
   const int64_t value_pitch_ = RoundUp(plan_.value_width, loops_.lanes);
   // Whether the tensors outgrow the nearer caches.
-  const bool is_far_ = plan_.rows * plan_.heads * plan_.value_width * sizeof(T) > (2 << 20);
+  const bool is_far_ = plan_.rows * plan_.heads * plan_.value_width * sizeof(T) > (256 << 10);
   RunningSoftmax<A, kMaxQueries> softmax_;
   Scratch<A> queries_;
   Scratch<A> scores_;

@@ -41,10 +41,12 @@ void ScanInChunks(Launch& launch, const Reducer& reducer, const T* x, Out* y, in
   DenseTensor totals;
   if (chunks.count() > 1) {
     totals = Empty(launch.context(), {outer, chunks.count(), inner}, kDataTypeOf<A>);
-    A* data = chunks.totals = launch.Write<A>(totals);
+    chunks.totals = launch.Write<A>(totals);
     RunChunks(launch, chunks);
     using Again = std::conditional_t<kOfTotals, Reducer, OfTotals<Reducer>>;
-    ScanInChunks<true>(launch, Again{reducer}, data, data, outer, chunks.count(), inner);
+    Launch nested(launch.context());  // Its own totals are freed before `launch` is done.
+    A* data = nested.Write<A>(totals);
+    ScanInChunks<true>(nested, Again{reducer}, data, data, outer, chunks.count(), inner);
   }
   chunks.y = y;
   RunChunks(launch, chunks);

@@ -91,8 +91,10 @@ void UpdateRows(Launch& launch, const Apply& apply, const DenseTensor& ids, int6
                            launch.Write<int64_t>(offsets)};
   RunThreads(launch, count + 1, runs);
   rows.ids = runs.order;
-  A* sums = launch.Write<A>(totals);
-  ReduceSegments(launch, SumOf<A>(), rows, Segments{runs.offsets, count, count}, sums);
+  Launch summing(ctx);  // Its scratch memory is freed before `launch` is announced again.
+  ReduceSegments(summing, SumOf<A>(), rows, Segments{runs.offsets, count, count},
+                 summing.Write<A>(totals));
+  const A* sums = launch.Read<A>(totals);
   RunThreads(launch, totals.numel(), UpdateThread<Apply, A>{apply, runs, limit, sums});
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Only nvcc sees this file.
+#ifdef __CUDACC__
 
 #include "loden/core/cuda/device_guard.h"
 #include "loden/framework/eigen/scratch.h"
@@ -45,3 +45,5 @@ class EigenCudaStream final : public Eigen::StreamInterface {
 };
 
 }  // namespace loden::internal
+
+#endif

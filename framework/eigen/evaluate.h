@@ -12,14 +12,11 @@
 #include <utility>
 
 #include "loden/core/function_ref.h"
+#include "loden/framework/eigen/cuda_device.h"
 #include "loden/framework/eigen/tensor.h"
 #include "loden/framework/operators/operator.h"
 #include "loden/framework/patterns/build_kind.h"
 #include "loden/framework/patterns/launch.h"
-
-#ifdef __CUDACC__
-#include "loden/framework/eigen/cuda_device.h"
-#endif
 
 namespace loden {
 namespace internal {

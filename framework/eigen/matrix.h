@@ -58,11 +58,13 @@ DenseTensor WrapScalars(Scalar* data, const Shape& shape, const Dims& strides,
   return Wrap(reinterpret_cast<LodenScalar<Scalar>*>(data), shape, std::move(options));
 }
 
-// Moves `owner` to the heap, where it stays for as long as the tensor that `view` makes of it.
-template <typename Owner, typename View>
-DenseTensor Adopt(Owner owner, const View& view) {
+// Moves `owner` to the heap, where it stays until the deleter that this puts in `options` has run.
+template <typename Owner>
+Owner& KeepAlive(Owner owner, WrapOptions& options) {
+  LODEN_REQUIRE(!options.deleter, kInvalidArgument, "a temporary Eigen object takes no deleter");
   const auto kept = std::make_shared<Owner>(std::move(owner));
-  return view(*kept, WrapOptions{.deleter = [kept] {}});
+  options.deleter = [kept] {};
+  return *kept;
 }
 
 }  // namespace internal
@@ -102,10 +104,8 @@ template <typename Matrix>
 DenseTensor FromEigen(Matrix&& matrix, WrapOptions options = {}) {
   using Plain = typename std::remove_cvref_t<Matrix>::PlainObject;
   if constexpr (std::is_same_v<std::remove_const_t<Matrix>, Plain>) {
-    LODEN_REQUIRE(!options.deleter, kInvalidArgument, "a temporary matrix takes no deleter");
-    return internal::Adopt(std::forward<Matrix>(matrix), [](Plain& kept, WrapOptions owning) {
-      return FromEigen(kept, std::move(owning));
-    });
+    Plain& kept = internal::KeepAlive(std::forward<Matrix>(matrix), options);
+    return FromEigen(kept, std::move(options));
   } else if constexpr (Plain::IsVectorAtCompileTime) {
     return internal::WrapScalars(matrix.data(), {matrix.size()}, {matrix.innerStride()},
                                  std::move(options));

@@ -47,10 +47,8 @@ template <typename Tensor>
 DenseTensor FromEigen(Tensor&& tensor, WrapOptions options = {}) {
   using Plain = std::remove_cvref_t<Tensor>;
   if constexpr (!std::is_reference_v<Tensor> && !requires { typename Plain::StoragePointerType; }) {
-    LODEN_REQUIRE(!options.deleter, kInvalidArgument, "a temporary tensor takes no deleter");
-    return internal::Adopt(std::forward<Tensor>(tensor), [](Plain& kept, WrapOptions owning) {
-      return FromEigen(kept, std::move(owning));
-    });
+    Plain& kept = internal::KeepAlive(std::forward<Tensor>(tensor), options);
+    return FromEigen(kept, std::move(options));
   } else {
     const auto rank = static_cast<int>(tensor.rank());
     Dims extents;

@@ -51,7 +51,7 @@ class Formula {
   template <typename T>
   static const T& Get(const Array& piece) {
     if constexpr (std::is_same_v<T, Array>) {
-      return piece;
+      return piece;  // NOLINT(bugprone-return-const-ref-from-parameter): never a temporary.
     } else if constexpr (std::is_same_v<T, Doubles>) {
       return piece.values;
     } else {
@@ -65,7 +65,7 @@ class Formula {
 
   template <typename R>
   static void PutAll(const R& result, Arrays& pieces) {
-    if constexpr (requires { std::tuple_size<R>::value; }) {
+    if constexpr (requires { sizeof(std::tuple_size<R>); }) {
       pieces.resize(std::tuple_size_v<R>);
       auto piece = pieces.begin();
       std::apply([&](const auto&... each) { (Put(each, *piece++), ...); }, result);

@@ -19,7 +19,10 @@ std::string Describe(const Array& array) {
   return StrCat(Describe(array.values), " of shape ", array.shape);
 }
 
-std::string Describe(const DenseTensor& tensor) { return StrCat(tensor); }
+std::string Describe(const DenseTensor& tensor) {
+  const std::string type = StrCat(tensor.dtype(), tensor.shape());
+  return std::cmp_greater(tensor.numel(), kValuesShown) ? type : StrCat(type, ' ', tensor);
+}
 
 }  // namespace
 

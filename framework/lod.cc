@@ -5,6 +5,8 @@
 #include <span>
 #include <utility>
 
+#include "loden/framework/patterns/cpu/offsets.h"
+
 namespace loden {
 namespace {
 
@@ -14,14 +16,11 @@ int64_t CheckOffsets(std::span<const int64_t> offsets, size_t level) {
                 " has no offsets; an empty batch is {0}");
   LODEN_REQUIRE(offsets[0] == 0, kInvalidArgument, "LoD level ", level,
                 ", position 0: offsets start at 0, not ", offsets[0]);
-  int64_t longest = 0;
-  for (size_t i = 1; i < offsets.size(); ++i) {
-    LODEN_REQUIRE(offsets[i] >= offsets[i - 1], kInvalidArgument, "LoD level ", level,
-                  ", position ", i, ": offset ", offsets[i], " is less than the ", offsets[i - 1],
-                  " before it");
-    longest = std::max(longest, offsets[i] - offsets[i - 1]);
-  }
-  return longest;
+  const int64_t longest = cpu::LongestStep(offsets);
+  if (longest >= 0) return longest;
+  const size_t i = std::ranges::is_sorted_until(offsets) - offsets.begin();
+  Throw(ErrorCode::kInvalidArgument, "LoD level ", level, ", position ", i, ": offset ", offsets[i],
+        " is less than the ", offsets[i - 1], " before it");
 }
 
 LoD::Level OffsetsOf(const std::vector<int64_t>& lengths, size_t level) {

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "loden/core/arithmetic.h"
+#include "loden/framework/patterns/cpu/offsets.h"
 
 namespace loden {
 namespace {
@@ -14,9 +15,12 @@ LoD SliceLevels(const LoD& lod, int first, int64_t begin, int64_t end) {
   levels.reserve(lod.depth() - first);
   for (int level = first; level < lod.depth(); ++level) {
     const LoD::Level& offsets = lod.offsets(level);
-    const auto length = [&](int64_t i) { return offsets[begin + i + 1] - offsets[begin + i]; };
-    const bool whole = end - begin == lod.sequence_count(level);
-    levels.push_back(whole ? offsets : SumLengths(end - begin, length));
+    if (end - begin == lod.sequence_count(level)) {
+      levels.push_back(offsets);
+    } else {
+      const std::span<const int64_t> part = offsets.HostRead().subspan(begin, end - begin + 1);
+      cpu::ShiftOffsets(levels.emplace_back().HostOverwrite(part.size()).data(), part, -part[0]);
+    }
     begin = offsets[begin];
     end = offsets[end];
   }
@@ -77,17 +81,16 @@ LoD::Level MergeLevel(const std::vector<LoD>& batches, int level) {
   }
   LoD::Level merged;
   const WriteSpan<int64_t> sums = merged.HostOverwrite(count + 1);
-  auto next = sums.begin();
+  int64_t* next = sums.begin();
   int64_t total = 0;
   for (const LoD& batch : batches) {
     const std::span<const int64_t> offsets = batch.offsets(level).HostRead();
     const int64_t before = total;
     LODEN_REQUIRE(!__builtin_add_overflow(before, offsets.back(), &total), kOutOfRange,
                   "the merged batches overflow the 64-bit offsets");
-    next = std::transform(offsets.begin(), offsets.end() - 1, next,
-                          [before](int64_t offset) { return before + offset; });
+    cpu::ShiftOffsets(next, offsets, before);
+    next += offsets.size() - 1;
   }
-  *next = total;
   return merged;
 }
 

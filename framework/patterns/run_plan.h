@@ -52,12 +52,6 @@ struct RunSources {
 
 namespace internal {
 
-// The segment that holds an entry.
-LODEN_HOST_DEVICE inline int64_t SegmentOf(const Segments& segments, int64_t entry) {
-  if (segments.offsets == nullptr) return entry / segments.max_length;
-  return segments.FirstReaching(entry + 1, 0) - 1;
-}
-
 // Addresses are integers, since a run that has no real rows may name a row that is not there.
 struct SourceBytes {
   uintptr_t first_row;

@@ -1,9 +1,11 @@
 // The operators that keep each row in its sequence.
 
 #include <numeric>
+#include <span>
 #include <utility>
 #include <vector>
 
+#include "loden/framework/patterns/cpu/offsets.h"
 #include "loden/kernels/sequence/runs.h"
 
 namespace loden::rearranging {
@@ -84,19 +86,17 @@ LoDTensor Reshape(const Context& ctx, const LoDTensor& x, int64_t width) {
   const int64_t old_width = values.shape().Product(1, values.rank());
   LoD lod = x.lod();
   if (width != old_width) {
-    const int64_t* offsets = lod.offsets().data();
+    const std::span<const int64_t> offsets = lod.offsets().HostRead();
     const int64_t common = std::gcd(old_width, width);
-    const int64_t times = old_width / common;
-    const int64_t over = width / common;
-    // Dividing takes longer than all the rest, so a power of two shifts.
-    const int shift = (over & (over - 1)) == 0 ? __builtin_ctzll(over) : -1;
-    lod = lod.WithoutLastLevel().WithLastLevel(Tabulate(lod.sequence_count() + 1, [&](int64_t i) {
-      const int64_t groups = shift >= 0 ? offsets[i] >> shift : offsets[i] / over;
-      LODEN_REQUIRE(groups * over == offsets[i], kInvalidArgument, "sequence ", i - 1, " has ",
-                    (offsets[i] - offsets[i - 1]) * old_width,
+    Table scaled;
+    const bool whole = cpu::ScaleOffsets(scaled.HostOverwrite(offsets.size()).data(), offsets,
+                                         width / common, old_width / common);
+    for (size_t i = 1; !whole && i < offsets.size(); ++i) {
+      const int64_t elements = (offsets[i] - offsets[i - 1]) * old_width;
+      LODEN_REQUIRE(elements % width == 0, kInvalidArgument, "sequence ", i - 1, " has ", elements,
                     " elements, which do not make whole rows of ", width);
-      return groups * times;
-    }));
+    }
+    lod = lod.WithoutLastLevel().WithLastLevel(scaled);
   }
   const int64_t rows = lod.row_count();
   return {Contiguous(ctx, values).Reshape({rows, width}), std::move(lod)};

@@ -26,7 +26,7 @@ inline void RequireRows(const DenseTensor& tensor, int64_t rows, const char* nam
 // The finest ones.
 inline Segments ReadSequences(Launch& launch, const LoD& lod) {
   RequireSequences(lod);
-  return {launch.Read(lod.offsets()), lod.sequence_count(), lod.max_length()};
+  return launch.Read(lod);
 }
 
 // The shape of rows like the tensor's, along one axis or two.

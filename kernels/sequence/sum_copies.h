@@ -30,7 +30,7 @@ struct CopySum {
 
   // A device's thread, which has one element.
   LODEN_HOST_DEVICE void operator()(int64_t i) const {
-    const int64_t run = internal::SegmentOf(runs, i / width);
+    const int64_t run = runs.Holding(i / width);
     const int64_t position = i - runs.offsets[run] * width;
     A total = 0;
     for (int64_t k = lists[run]; k < lists[run + 1]; ++k)
@@ -41,7 +41,7 @@ struct CopySum {
 #ifndef __CUDACC__
   // The CPU's task, which has the elements [first, last).
   void SumRange(int64_t first, int64_t last, bool streaming) const {
-    int64_t run = internal::SegmentOf(runs, first / width);
+    int64_t run = runs.Holding(first / width);
     if (!streaming) return SumInto(out + first, first, last, run);
     constexpr int64_t kStage = 2048 / sizeof(T);
     alignas(64) T stage[kStage];

@@ -23,8 +23,8 @@ template <typename Describe>
 void CopyRuns(const Context& ctx, const internal::RunLayout& layout, const Segments& runs,
               const Describe& describe) {
   DivideRows(ctx, layout, runs.count, [&](int64_t first, int64_t last) {
-    int64_t run = first == 0 ? 0 : internal::SegmentOf(runs, first);
-    const int64_t end = last == layout.rows ? runs.count : internal::SegmentOf(runs, last - 1) + 1;
+    int64_t run = first == 0 ? 0 : runs.Holding(first);
+    const int64_t end = last == layout.rows ? runs.count : runs.Holding(last - 1) + 1;
     MoveRuns(layout, first, last, first - runs.begin(run), [&](RunBatch& batch) {
       batch.size = std::min(RunBatch::kCapacity, end - run);
       RunVectorized([&](auto /*bytes*/) { DescribeRuns(layout, runs, describe, run, batch); });
@@ -65,14 +65,38 @@ int64_t DescribeEntries(const internal::RunLayout layout, const EntryRuns runs,
   return segment - 1;
 }
 
+// Runs that are a single word each take less time to move than to list.
+template <typename Word, typename Describe>
+void MoveWords(const internal::RunLayout layout, const EntryRuns runs, const Describe describe,
+               int64_t first, const int64_t last) {
+  const void* fill =
+      layout.fill_row == nullptr ? static_cast<const void*>(layout.fill) : layout.fill_row;
+  for (int64_t segment = runs.segments.Holding(runs.first + first); first < last; ++segment) {
+    const int64_t shift = runs.first - runs.segments.begin(segment);
+    const int64_t end = std::min(runs.segments.end(segment) - runs.first, last);
+    for (; first < end; ++first) {
+      const RowRun run = internal::RunLayout::Fit(describe(segment, first + shift), 1);
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      const auto* row = reinterpret_cast<const void*>(layout.AddressOf(run));
+      using Aliasing [[gnu::may_alias, gnu::aligned(1)]] = Word;
+      reinterpret_cast<Aliasing*>(layout.out)[first] =
+          *static_cast<const Aliasing*>(run.count > 0 ? row : fill);
+    }
+  }
+}
+
 template <typename Describe>
 void CopyRunPerEntry(const Context& ctx, internal::RunLayout layout, const EntryRuns& runs,
                      const Describe& describe) {
   // Runs of one row never take a step. Narrow ones move fastest as rows that lie apart do.
   if (runs.length == 1 && layout.row_bytes <= 128) layout.step = 2 * layout.row_bytes;
   DivideRows(ctx, layout, layout.rows / runs.length, [&](int64_t first, int64_t last) {
+    if (runs.length == 1 && layout.row_bytes == 4)
+      return MoveWords<uint32_t>(layout, runs, describe, first, last);
+    if (runs.length == 1 && layout.row_bytes == 8)
+      return MoveWords<uint64_t>(layout, runs, describe, first, last);
     int64_t entry = runs.first + first / runs.length;
-    int64_t segment = internal::SegmentOf(runs.segments, entry);
+    int64_t segment = runs.segments.Holding(entry);
     const int64_t end = runs.first + CeilDiv(last, runs.length);
     MoveRuns(layout, first, last, first % runs.length, [&](RunBatch& batch) {
       batch.size = std::min(RunBatch::kCapacity, end - entry);

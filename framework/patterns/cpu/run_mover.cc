@@ -33,11 +33,14 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 using internal::RunLayout;
 using Tag = hn::CappedTag<uint8_t, 64>;
+using ShortTag = hn::Full128<uint8_t>;  // Its stores seldom cross a cache line.
 using Vector = hn::Vec<Tag>;
 
 constexpr int64_t kLine = 64;
 constexpr int64_t kPrefetched = 1024;  // How far ahead of a long copy, in bytes.
-constexpr auto kVector = static_cast<int64_t>(hn::MaxLanes(Tag()));
+template <typename D>
+constexpr auto kBytes = static_cast<int64_t>(hn::MaxLanes(D()));
+constexpr int64_t kVector = kBytes<Tag>;
 
 // A piece is some bytes of the result. At(offset) is the vector that starts there, and Exact writes
 // less than a vector. CanOverread() is whether At(0) may be called however short the piece is.
@@ -47,7 +50,10 @@ struct Forwards {
     return {reinterpret_cast<const uint8_t*>(from), from + kVector <= edge};
   }
   bool CanOverread() const { return has_room; }
-  Vector At(int64_t offset) const { return hn::LoadU(Tag(), from + offset); }
+  template <typename D = Tag>
+  hn::Vec<D> At(int64_t offset) const {
+    return hn::LoadU(D(), from + offset);
+  }
   void Exact(uint8_t* to, int64_t offset, int64_t bytes) const {
     std::memcpy(to, from + offset, bytes);
   }
@@ -63,10 +69,11 @@ struct Backwards {
     return {reinterpret_cast<const uint8_t*>(end), end >= edge + kVector};
   }
   bool CanOverread() const { return has_room; }
-  Vector At(int64_t offset) const {
-    const hn::Repartition<Word, Tag> words;
-    const Vector bytes = hn::LoadU(Tag(), end - offset - kVector);
-    return hn::BitCast(Tag(), hn::Reverse(words, hn::BitCast(words, bytes)));
+  template <typename D = Tag>
+  hn::Vec<D> At(int64_t offset) const {
+    const hn::Repartition<Word, D> words;
+    const auto bytes = hn::LoadU(D(), end - offset - hn::MaxLanes(D()));
+    return hn::BitCast(D(), hn::Reverse(words, hn::BitCast(words, bytes)));
   }
   void Exact(uint8_t* to, int64_t offset, int64_t bytes) const {
     for (int64_t done = 0; done < bytes; done += sizeof(Word))
@@ -80,7 +87,10 @@ struct Backwards {
 // Every offset that it is asked for is a multiple of the pattern's period.
 struct Pattern {
   static bool CanOverread() { return true; }
-  Vector At(int64_t /*offset*/) const { return vector; }
+  template <typename D = Tag>
+  hn::Vec<D> At(int64_t /*offset*/) const {
+    return hn::ResizeBitCast(D(), vector);
+  }
   void Exact(uint8_t* to, int64_t /*offset*/, int64_t bytes) const {
     alignas(kLine) uint8_t held[kVector];
     hn::Store(vector, Tag(), held);
@@ -133,11 +143,11 @@ class Sink {
     return {reinterpret_cast<uint8_t*>(begin), reinterpret_cast<uint8_t*>(end)};
   }
 
-  template <typename Piece>
+  template <typename D = Tag, typename Piece>
   HWY_INLINE void Put(Cursor& to, const Piece piece, int64_t bytes) {
     const int64_t room = to.limit - to.at;
-    if (HWY_LIKELY(bytes <= kVector && room >= kVector && piece.CanOverread())) {
-      hn::StoreU(piece.At(0), Tag(), to.at);
+    if (HWY_LIKELY(bytes <= kBytes<D> && room >= kVector && piece.CanOverread())) {
+      hn::StoreU(piece.template At<D>(0), D(), to.at);
     } else if (streaming_ && (bytes >= kLongPiece || bytes + kVector > room)) {
       to.at = Stream(to.at, piece, bytes);
       return;
@@ -199,20 +209,22 @@ class Batches {
     if (skipped_ > 0) CutFirst();
     int64_t rows = 0;
     int64_t real = 0;
-    int64_t odd = 0;
+    int64_t most = 0;
     for (int64_t i = 0; i < batch.size; ++i) {
       rows += batch.length[i];
       real += batch.count[i];
-      odd |= batch.length[i] - 1;
+      most = batch.length[i] > most ? batch.length[i] : most;
     }
     has_fill = real < rows;
-    all_single = odd == 0;
+    longest = most;
+    all_single = most == 1 && rows == batch.size;
     if (rows > left_) CutLast(rows - left_);
     left_ -= std::min(rows, left_);
     return true;
   }
 
   RunBatch batch;
+  int64_t longest = 0;
   bool has_fill = false;
   bool all_single = false;
 
@@ -262,15 +274,19 @@ void MoveAsVectors(const RunLayout& layout, Batches& batches, std::byte* begin, 
   const auto prefetch = [&](int64_t i) HWY_ATTR {
     if (std::is_same_v<Source, Forwards> && streaming) PrefetchAhead(batch, i, row_bytes);
   };
+  const auto move_real = [&]<typename D>(D /*tag*/, const int64_t size) HWY_ATTR {
+    for (int64_t i = 0; i < size; ++i) {
+      prefetch(i);
+      const int64_t count = batch.count[i];
+      const uintptr_t from = count > 0 ? batch.from[i] : batch.edge[i];
+      sink.Put<D>(to, Source::Of(from, batch.edge[i], count), count * row_bytes);
+    }
+  };
   while (batches.Next()) {
     const int64_t size = batch.size;
     if (!batches.has_fill) {
-      for (int64_t i = 0; i < size; ++i) {
-        prefetch(i);
-        const int64_t count = batch.count[i];
-        const uintptr_t from = count > 0 ? batch.from[i] : batch.edge[i];
-        sink.Put(to, Source::Of(from, batch.edge[i], count), count * row_bytes);
-      }
+      batches.longest* row_bytes <= kBytes<ShortTag> ? move_real(ShortTag(), size)
+                                                     : move_real(Tag(), size);
       continue;
     }
     int64_t unfilled = 0;  // Rows of fill that meet are written as one piece.

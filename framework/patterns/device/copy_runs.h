@@ -19,7 +19,7 @@ struct RowInRun {
 template <typename Describe>
 struct RunPerSegment {
   LODEN_HOST_DEVICE RowInRun operator()(int64_t row) const {
-    const int64_t run = internal::SegmentOf(runs, row);
+    const int64_t run = runs.Holding(row);
     return {describe(run), row - runs.begin(run)};
   }
 
@@ -31,7 +31,7 @@ template <typename Describe>
 struct RunPerEntry {
   LODEN_HOST_DEVICE RowInRun operator()(int64_t row) const {
     const int64_t entry = runs.first + row / runs.length;
-    const int64_t segment = internal::SegmentOf(runs.segments, entry);
+    const int64_t segment = runs.segments.Holding(entry);
     return {describe(segment, entry - runs.segments.begin(segment)), row % runs.length};
   }
 

@@ -43,6 +43,10 @@ TEST(LoDLevels, ConvertToAndFromSegmentIds) {
   LODEN_EXPECT_ERROR(LoDFromSegmentIds({INT64_MAX}), kOutOfRange, "cannot have");
 }
 
+TEST(LoDLevels, RefuseAFallThatWrapsAround) {
+  LODEN_EXPECT_ERROR(Offsets({{0, INT64_MAX, INT64_MIN, -1, 0}}), kInvalidArgument, "position 2");
+}
+
 TEST(LoDLevels, HaveAbsoluteOffsets) {
   const LoD lod = Offsets({{0, 2}, {0, 1, 3}, {0, 2, 4, 5}});
   EXPECT_THAT(AbsoluteOffsets(lod),

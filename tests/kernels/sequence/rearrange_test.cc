@@ -110,7 +110,7 @@ LODEN_TEST(Rearrange, TakesEqualLoDsThatWereBuiltApart) {
   const LoDTensor a = Ragged(ctx(), {1, 2}, {{2}, {1, 1}});
   const LoDTensor b = Ragged(ctx(), {3, 4}, {{2}, {1, 1}});
   EXPECT_THAT(SequenceConcat(ctx(), {a, b}), TensorEq({1, 3, 2, 4}).WithLengths({{2}, {2, 2}}));
-  EXPECT_THAT(loden::Add(ctx(), a, b), TensorEq({4, 6}).WithLoD(a.lod()));
+  EXPECT_THAT(Add(ctx(), a, b), TensorEq({4, 6}).WithLoD(a.lod()));
 }
 
 TEST(Rearrange, NamesWhatIsWrong) {

@@ -333,7 +333,8 @@ void MoveAsRows(const RunLayout& layout, Batches& batches, std::byte* to) {
     const int64_t size = batch.size;
     if (batches.all_single) {
       for (int64_t run = 0; run < size; ++run) rows[listed + run] = row_of(run, 0);
-      if ((listed += size) >= kListed) copy_listed();
+      listed += size;
+      if (listed >= kListed) copy_listed();
       continue;
     }
     for (int64_t run = 0; run < size; ++run) {
@@ -341,7 +342,8 @@ void MoveAsRows(const RunLayout& layout, Batches& batches, std::byte* to) {
       for (int64_t done = 0; done < length; done += kGroup) {
 #pragma omp simd
         for (int64_t i = 0; i < kGroup; ++i) rows[listed + i] = row_of(run, done + i);
-        if ((listed += std::min(kGroup, length - done)) >= kListed) copy_listed();
+        listed += std::min(kGroup, length - done);
+        if (listed >= kListed) copy_listed();
       }
     }
   }

@@ -66,7 +66,7 @@ auto VisitWord(int64_t element_bytes, const Visit& visit) {
   if (element_bytes == 4) return visit(uint32_t());
   if (element_bytes == 2) return visit(uint16_t());
   if (element_bytes == 8) return visit(uint64_t());
-  return element_bytes == 1 ? visit(uint8_t()) : visit(__uint128_t());
+  return element_bytes == 1 ? visit(uint8_t()) : visit(static_cast<__uint128_t>(0));
 }
 
 }  // namespace loden

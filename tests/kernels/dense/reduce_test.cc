@@ -23,6 +23,7 @@ double PositionOfSmallest(const Doubles& x) { return PositionOf(x, Smallest(x));
 
 Doubles RunningTotals(const Doubles& x) {
   Doubles totals(x.size());
+  // NOLINTNEXTLINE(google-runtime-float): finer than what it judges.
   std::inclusive_scan(x.begin(), x.end(), totals.begin(), std::plus(), 0.0L);
   return totals;
 }
@@ -150,12 +151,15 @@ LODEN_TEST(Reductions, FindASpecialValueAnywhere) {
       Array x = RandomArray({83, 83}, dtype, -2, 2, 1);
       for (int i = 0; i < 83; ++i) x(i, i) = special;
       const Values inputs = {TensorOf(ctx(), x.values, x.shape, dtype)};
-      for (const auto& [name, formula] : operations) {
+      for (const auto& operation : operations) {
+        const char* name = operation.first;
         for (const int64_t axis : {0, 1}) {
           const bool takes_list = Operator::Get(name).schema().parameters[1].name == "axes";
           const Subject op =
               takes_list ? Subject(name, {{"axes", Dims{axis}}}) : Subject(name, {{"axis", axis}});
-          const auto along = [&](const Array& all) { return Along(axis, formula, {all})[0]; };
+          const auto along = [&](const Array& all) {
+            return Along(axis, operation.second, {all})[0];
+          };
           EXPECT_TRUE(MatchesReferenceOn(ctx(), op, along, inputs)) << name << ' ' << axis;
         }
       }

@@ -55,7 +55,7 @@ inline Arrays Along(int64_t axis, const Formula& by_row, Arrays inputs) {
 }
 
 inline double Total(const Doubles& x) {
-  long double total = 0;
+  long double total = 0;  // NOLINT(google-runtime-float): finer than what it judges.
   for (const double value : x) total += value;
   return static_cast<double>(total);
 }

@@ -115,7 +115,8 @@ LODEN_TEST(LayerNorm, MatchesItsReference) {
 LODEN_TEST(LayerNorm, GradientMatchesItsReference) {
   const Formula by_row = [](const Doubles& dy, const Doubles& x, const Doubles& weight) {
     const size_t n = x.size();
-    const auto [z, scale] = Standardized(x);
+    const Doubles z = Standardized(x).first;
+    const double scale = Standardized(x).second;
     const double shift = MeanOf(n, [&](size_t j) { return dy[j] * weight[j]; });
     const double stretch = MeanOf(n, [&](size_t j) { return dy[j] * weight[j] * z[j]; });
     return std::tuple(

@@ -11,3 +11,15 @@ loden_test(
         "//tools/examples:search_index",
     ],
 )
+
+loden_test(
+    name = "classify_test",
+    size = "medium",
+    data = ["//tools/examples:classify"],
+    # A folder with text/genre.tsv: `news` or `wikipedia`, a tab and a sentence on each line.
+    env_inherit = ["LODEN_TEST_DATA"],
+    deps = [
+        "//tests/kit:process",
+        "//tools/examples:labelled_text",
+    ],
+)

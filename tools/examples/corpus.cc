@@ -18,8 +18,7 @@ void Corpus::Add(const File& file) {
     const std::string_view line = TakeLine(rest);
     const Line kind =
         ScanLine(line, [&](const std::string& word) { AddWord(word); }, [&] { EndSentence(); });
-    LODEN_REQUIRE(kind != Line::kNotUtf8, kInvalidArgument, file.name, ':', number,
-                  " is not UTF-8 text: save the file as UTF-8");
+    if (kind == Line::kNotUtf8) RequireUtf8(line, file.name, number);
     if (kind == Line::kBlank) {
       EndParagraph(paragraph);
       paragraph = {&file, number + 1, {}};

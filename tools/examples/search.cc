@@ -10,12 +10,12 @@
 #include <iostream>
 #include <set>
 
+#include "loden/tools/examples/program.h"
 #include "loden/tools/examples/search_index.h"
 
 DEFINE_string(query, "when can a freed block serve another stream", "What to look for.");
 DEFINE_uint32(top, 3, "How many paragraphs to print.");
 DEFINE_string(place, "cpu", "Where to compute: cpu, sim:0 or cuda:0.");
-DECLARE_bool(help);
 
 namespace loden::examples {
 namespace {
@@ -70,17 +70,7 @@ void Search(const std::vector<fs::path>& files) {
 }  // namespace
 }  // namespace loden::examples
 
-int main(int argc, char** argv) try {
-  // `bazel run` starts programs elsewhere; paths should mean what they did in the user's shell.
-  if (const char* folder = std::getenv("BUILD_WORKING_DIRECTORY"))
-    std::filesystem::current_path(folder);
-  gflags::ParseCommandLineNonHelpFlags(&argc, &argv, /*remove_flags=*/true);
-  if (FLAGS_help) {
-    std::cout << loden::examples::kUsage;
-  } else {
-    loden::examples::Search({argv + 1, argv + argc});
-  }
-} catch (const std::exception& error) {
-  std::cerr << "search: " << error.what() << '\n';
-  return 1;
+int main(int argc, char** argv) {
+  namespace examples = loden::examples;
+  return examples::Main("search", examples::kUsage, argc, argv, examples::Search);
 }

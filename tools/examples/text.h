@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -8,11 +9,24 @@
 
 namespace loden::examples {
 
-// Throws an Error that names the file and the cause. Drops a byte-order mark.
+// As UTF-8, unless a byte-order mark names another encoding. Throws an Error that names the file
+// and the cause.
 std::string ReadTextFile(const std::filesystem::path& path);
 
 // Removes the first line from `text` and returns it, without its LF, CR LF or CR.
 std::string_view TakeLine(std::string_view& text);
+
+// Throws an Error that names the file and the line.
+void RequireUtf8(std::string_view line, std::string_view file, int64_t number);
+
+// One spelling for all that differ only in case, or in how Unicode writes a character.
+std::string Fold(std::string_view text);
+
+// Without the white space at either end.
+std::string_view Trim(std::string_view text);
+
+// Its start, with any character that a terminal would obey written as an escape.
+std::string Printable(std::string_view text);
 
 enum class Line : uint8_t { kBlank, kText, kNotUtf8 };
 

@@ -30,6 +30,7 @@ loden_library(
 loden_binary(
     name = "worker",
     srcs = [
+        "classify.cc",
         "dense.cc",
         "dense_elementwise.cc",
         "overhead.cc",

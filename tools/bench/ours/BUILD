@@ -14,6 +14,7 @@ loden_binary(
     name = "worker",
     srcs = [
         "alloc.cc",
+        "classify.cc",
         "dense.cc",
         "overhead.cc",
         "ragged.cc",
@@ -23,6 +24,7 @@ loden_binary(
         "//tools/bench/workloads:alloc",
         "//tools/bench/workloads:dense",
         "//tools/bench/workloads:ragged",
+        "//tools/examples:classifier",
         "//tools/examples/operator:acme",
     ],
 )

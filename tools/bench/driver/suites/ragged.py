@@ -10,6 +10,7 @@ import numpy as np
 from .. import draw
 from ..case import Array, Case, Problem, Rng
 from ..contestants import FBGEMM, FLOOR, LIBTORCH, LODEN, PADDLE, REFERENCE
+from . import classify
 from . import ragged_moves as moves
 from . import ragged_sums as sums
 from .batch import Batch
@@ -117,6 +118,7 @@ def cases(rng: Rng, everything: bool) -> Iterator[Case]:
                     parts = (name, variant, lengths, f"batch={size}", f"width={width}")
                     problem = partial(_problem, name, variant, lengths, size, width)
                     yield Case("/".join(filter(None, parts)), group, problem, CONTESTANTS, threads)
+    yield classify.case()
 
 
 def _problem(name: str, variant: str, lengths: str, size: int, width: int, rng: Rng) -> Problem:

@@ -10,8 +10,8 @@
 #endif
 
 // Before a loop whose iterations touch different elements, even if its pointers may be equal.
-#if defined(__CUDACC__) || defined(__clang__)
+#ifdef __CUDACC__
 #define LODEN_INDEPENDENT_ITERATIONS
 #else
-#define LODEN_INDEPENDENT_ITERATIONS _Pragma("GCC ivdep")
+#define LODEN_INDEPENDENT_ITERATIONS _Pragma("omp simd")
 #endif

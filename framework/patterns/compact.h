@@ -35,7 +35,7 @@ inline namespace LODEN_BUILD_KIND {
 // depends on the data, so the host waits for it.
 template <typename T, typename Keep, typename... Inputs>
 Compaction Compact(const Context& ctx, const Keep& keep, const Inputs&... inputs) {
-  const DenseTensor keeps = Map<T>(ctx, keep, inputs...).Reshape({-1});
+  const DenseTensor keeps = Contiguous(ctx, Map<T>(ctx, keep, inputs...)).Reshape({-1});
   Compaction result{{}, Scan<bool, int64_t>(ctx, SumOf<int64_t>(), keeps, 0)};
   const int64_t total = keeps.numel() == 0 ? 0 : ToVector<int64_t>(result.counts.Select(0, -1))[0];
   result.kept = Empty(ctx, {total}, DataType::kInt64);

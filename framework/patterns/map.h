@@ -14,6 +14,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "loden/framework/layout.h"
 #include "loden/framework/lod.h"
 #include "loden/framework/operators/out.h"
 #include "loden/framework/patterns/device/map.h"
@@ -38,7 +39,6 @@ struct Mapping<T, Functor, TypeList<Outs...>, Inputs...> {
   using Held = typename Operand<T, Input>::Type;
   using Tensors = std::array<const DenseTensor*, sizeof...(Inputs)>;
   using Targets = std::array<Out, sizeof...(Outs)>;
-  using Results = std::array<DenseTensor, sizeof...(Outs)>;
 
   static Tensors TensorsOf(const Inputs&... inputs) { return {TensorOf<Held<Inputs>>(inputs)...}; }
 
@@ -53,11 +53,14 @@ struct Mapping<T, Functor, TypeList<Outs...>, Inputs...> {
                   const Shape& shape, const LoD* lod, const Tensors& inputs,
                   std::index_sequence<kOut...> /*outputs*/,
                   std::index_sequence<kIn...> /*inputs*/) {
+    const auto make = [&](const Out& out, DataType dtype) {
+      return out.given() != nullptr || lod != nullptr ? out.Get(ctx, shape, dtype) : EmptyLike(ctx, shape, dtype, inputs);
+    };
     auto results = [&] {
       if constexpr (sizeof...(Outs) == 1) {
-        return outs[0].Get(ctx, shape, kDataTypeOf<Outs>...);
+        return make(outs[0], kDataTypeOf<Outs>...);
       } else {
-        return std::tuple(outs[kOut].Get(ctx, shape, kDataTypeOf<Outs>)...);
+        return std::tuple(make(outs[kOut], kDataTypeOf<Outs>)...);
       }
     }();
     const Use uses[] = {
@@ -122,7 +125,7 @@ auto MapInto(const Context& ctx, const Functor& functor,
   return Mapping::Run(ctx, functor, outs, internal::CommonShape(tensors), nullptr, tensors);
 }
 
-// The same, into new tensors.
+// The same, into new tensors, which are laid out as EmptyLike says.
 template <typename T, typename Functor, typename... Inputs>
 auto Map(const Context& ctx, const Functor& functor, const Inputs&... inputs) {
   return MapInto<T>(ctx, functor, {}, inputs...);

@@ -1,9 +1,9 @@
 #include "loden/framework/patterns/plan.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "loden/framework/copy.h"
+#include "loden/framework/layout.h"
 #include "loden/framework/overlap.h"
 
 namespace loden::internal {
@@ -24,19 +24,6 @@ Dims StridesOf(const Use& use, const Shape& shape, int along, const LoD* lod) {
   strides.resize(shape.rank());
   if (use.role == Role::kPerColumn) strides[along] = use.tensor->strides()[0];
   return strides;
-}
-
-// The axes that have several elements, but for `pinned`, in the order that walks memory.
-Dims LoopOrder(const Shape& shape, const Dims& strides, int pinned) {
-  Dims order;
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    if (shape[axis] == 1 || axis == pinned) continue;
-    order.push_back(axis);
-    const auto stride = [&](int at) { return std::abs(strides[static_cast<int>(order[at])]); };
-    for (int at = order.size() - 1; at > 0 && stride(at - 1) < stride(at); --at)
-      std::swap(order[at - 1], order[at]);
-  }
-  return order;
 }
 
 // Builds a plan's axes from the outermost in.
@@ -80,8 +67,9 @@ class AxisList {
 
 void SetAxes(Plan& plan, const Shape& shape, const Dims* strides, int along, bool ragged) {
   AxisList axes(plan, shape, strides);
-  for (const int64_t axis : LoopOrder(shape, strides[0], ragged ? 0 : along))
-    axes.AddOrJoin(static_cast<int>(axis));
+  for (const int64_t axis : AxesByStride(shape, strides[0])) {
+    if (axis != (ragged ? 0 : along)) axes.AddOrJoin(static_cast<int>(axis));
+  }
   if (plan.rank == 0) axes.AddUnit();
   if (along != Planner::kAnyAxis) {
     axes.Add(along);

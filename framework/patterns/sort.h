@@ -55,7 +55,9 @@ inline namespace LODEN_BUILD_KIND {
 
 template <typename T, typename Key>
 DenseTensor SortKeys(const Context& ctx, const Key& key, Order order, const DenseTensor& x) {
-  return Map<T>(ctx, internal::OrderedBits<Key>{key, order == Order::kDescending ? -1 : 0}, x);
+  const internal::OrderedBits<Key> bits{key, order == Order::kDescending ? -1 : 0};
+  const DenseTensor row_major = Empty(ctx, x.shape(), kDataTypeOf<decltype(bits(ComputeType<T>()))>);
+  return MapInto<T>(ctx, bits, {row_major}, x);
 }
 
 // The positions of the first `count` elements in order, along the last axis.

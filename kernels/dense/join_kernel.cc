@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <array>
 #include <vector>
 
 #include "loden/framework/creation.h"
+#include "loden/framework/layout.h"
 #include "loden/framework/operators/registration.h"
 #include "loden/framework/overlap.h"
 
@@ -60,7 +62,7 @@ DenseTensor StackKernel(const Context& ctx, const Tensors& tensors, int64_t axis
 template <typename T>
 DenseTensor CastKernel(const Context& ctx, const DenseTensor& x, DataType dtype, Out out) {
   x.RequirePlace(ctx.place());
-  DenseTensor cast = out.Get(ctx, x.shape(), dtype);
+  DenseTensor cast = out.given() == nullptr ? EmptyLike(ctx, x.shape(), dtype, std::array{&x}) : out.Get(ctx, x.shape(), dtype);
   Copy(ctx, cast, x);
   return cast;
 }

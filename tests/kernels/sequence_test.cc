@@ -271,12 +271,12 @@ TEST_P(Sequences, ErrorsNameTheOperatorAndTheValues) {
   LODEN_EXPECT_ERROR(SequencePool(ctx(), {table, LoD()}, Pool::kSum), kInvalidArgument,
                      "sequence_pool: the input has no sequences");
   LODEN_EXPECT_ERROR(Embedding(ctx(), table, table), kInvalidArgument,
-                     "embedding: ids must be int32 or int64, not float32");
+                     "embedding: indices must be int32 or int64, not float32");
   LODEN_EXPECT_ERROR(Embedding(ctx(), table, ids, 4), kOutOfRange, "embedding: padding id 4");
   LODEN_EXPECT_ERROR(Embedding(ctx(), Zeros(ctx(), {}), ids), kInvalidArgument, "rank 0");
   LODEN_EXPECT_ERROR(Embedding(ctx(), table, To(Context("sim:1"), ids)), kInvalidArgument, "sim:1");
   LODEN_EXPECT_ERROR(PooledEmbedding(ctx(), table, {ids, lod}, Pool::kSum), kInvalidArgument,
-                     "pooled_embedding: ids must have one axis, not shape [2, 2]");
+                     "pooled_embedding: indices must have one axis, not shape [2, 2]");
 }
 
 TEST_P(Sequences, DocumentsPoolToSentencesAndThenToOneRowEach) {

@@ -36,8 +36,12 @@ struct MapLoop<Functor, TypeList<Outs...>, TypeList<Ins...>> {
   static void Row(const Functor f, const int64_t count, Outs* const... outs,
                   const Ins* const... ins) {
     LODEN_INDEPENDENT_ITERATIONS
-    for (int64_t j = 0; j < count; ++j)
-      internal::StoreResults(f(Load<ComputeType<Ins>>(ins, j)...), j, outs...);
+    for (int64_t j = 0; j < count; ++j) Element(f, j, outs..., ins...);
+  }
+
+  // Apart, since GCC gives each lane its own copy, in memory, of a tuple that the loop declares.
+  static void Element(const Functor& f, int64_t j, Outs*... outs, const Ins*... ins) {
+    internal::StoreResults(f(Load<ComputeType<Ins>>(ins, j)...), j, outs...);
   }
 
   Functor functor;

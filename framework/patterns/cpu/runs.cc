@@ -57,50 +57,6 @@ void CopyWords(void* to, int64_t to_stride, const void* from, int64_t from_strid
   copy(to_stride, from_stride);
 }
 
-// In squares of one baseline vector a side, which a few rounds of interleaving transpose.
-template <typename Word>
-void TransposeWords(void* to_bytes, int64_t to_pitch, const void* from_bytes, int64_t from_pitch,
-                    int64_t rows, int64_t columns) {
-  constexpr int kSide = 16 / sizeof(Word);
-  using Vector [[gnu::vector_size(16), gnu::aligned(1), gnu::may_alias]] = Word;
-  auto* to = static_cast<Word*>(to_bytes);
-  const auto* from = static_cast<const Word*>(from_bytes);
-  const auto interleave = []<int kHalf, int... k>(Vector a, Vector b,
-                                                  std::integer_sequence<int, k...>) {
-    return __builtin_shufflevector(a, b, (kHalf * kSide / 2 + k / 2 + k % 2 * kSide)...);
-  };
-  const int64_t whole_rows = rows - rows % kSide;
-  const int64_t whole_columns = columns - columns % kSide;
-  for (int64_t column = 0; column < whole_columns; column += kSide) {
-    for (int64_t row = 0; row < whole_rows; row += kSide) {
-      Vector square[kSide];
-      for (int i = 0; i < kSide; ++i) {
-        const Word* source = from + (column + i) * from_pitch + row;
-        if (row % (4 * kSide) == 0) __builtin_prefetch(source + 16 * from_pitch);
-        square[i] = *reinterpret_cast<const Vector*>(source);
-      }
-      for (int round = 1; round < kSide; round *= 2) {
-        Vector mixed[kSide];
-        for (int i = 0; i < kSide / 2; ++i) {
-          constexpr auto kLanes = std::make_integer_sequence<int, kSide>();
-          mixed[2 * i] =
-              interleave.template operator()<0>(square[i], square[i + kSide / 2], kLanes);
-          mixed[2 * i + 1] =
-              interleave.template operator()<1>(square[i], square[i + kSide / 2], kLanes);
-        }
-        for (int i = 0; i < kSide; ++i) square[i] = mixed[i];
-      }
-      for (int i = 0; i < kSide; ++i)
-        *reinterpret_cast<Vector*>(to + (row + i) * to_pitch + column) = square[i];
-    }
-  }
-  for (int64_t row = whole_columns == columns ? whole_rows : 0; row < rows; ++row) {
-    const int64_t done = row < whole_rows ? whole_columns : 0;
-    CopyWords<Word>(to + row * to_pitch + done, 1, from + done * from_pitch + row, from_pitch,
-                    columns - done);
-  }
-}
-
 }  // namespace
 
 void ConvertRun(void* to, DataType to_type, const void* from, DataType from_type, int64_t count) {
@@ -125,14 +81,6 @@ void CopyStrided(void* to, int64_t to_stride, const void* from, int64_t from_str
                  int64_t element_bytes) {
   VisitWord(element_bytes,
             [&]<typename Word>(Word) { CopyWords<Word>(to, to_stride, from, from_stride, count); });
-}
-
-void TransposeBlock(void* to, int64_t to_pitch, const void* from, int64_t from_pitch, int64_t rows,
-                    int64_t columns, int64_t element_bytes) {
-  VisitWord(element_bytes, [&]<typename Word>(Word) {
-    if constexpr (sizeof(Word) <= 8)
-      TransposeWords<Word>(to, to_pitch, from, from_pitch, rows, columns);
-  });
 }
 
 bool BypassesCache(int64_t bytes) {

@@ -29,10 +29,13 @@ struct BFloat16 {
   }
 
   LODEN_HOST_DEVICE static uint16_t Encode(float value) {
+    return static_cast<uint16_t>(Rounded(value) >> 16);
+  }
+
+  // The code, in the top half of a word.
+  LODEN_HOST_DEVICE static uint32_t Rounded(float value) {
     const auto wide = BitCast<uint32_t>(value);
-    const uint32_t rounded = wide + 0x7fff + ((wide >> 16) & 1);
-    const bool is_nan = (wide & 0x7fffffff) > 0x7f800000;
-    return static_cast<uint16_t>((is_nan ? wide | 0x400000 : rounded) >> 16);
+    return __builtin_isnan(value) ? wide | 0x400000 : wide + 0x7fff + ((wide >> 16) & 1);
   }
 
   uint16_t bits;

@@ -11,19 +11,23 @@
 //   return MapRows<T>(ctx, Functor(), x, PerColumn{weight}, out);
 //
 // A row has size(), and the passes ForEach, Sum, Max and Min, which call their argument once for
-// each column, many at once: as vector lanes on the CPU, and as a warp on a GPU. A pass may read any
-// column of an input, but touches only its own in the other views.
+// each column, many at once: as vector lanes on the CPU, and as a warp on a GPU. A pass may read
+// any column of an input, but touches only its own in the other views.
 //
 //   operand                  view
 //   DenseTensor, As<U>       x[j]          All have the first one's shape.
 //   PerColumn                weight[j]     The same for every row.
-//   PerRow<U>                label         A number. It broadcasts to the shape less the row's axis.
-//   Out, OutAs<U>            y[j] = v      Cannot be read.
-//   OutPerRow<U>             loss = v
+//   PerRow<U>                label         A number. It broadcasts to the shape less the row's
+//   axis. Out, OutAs<U>            y[j] = v      Cannot be read. OutPerRow<U>             loss = v
 //   ColumnSums<U>            sums[j] += v  Over all the rows, in an order that the shape fixes.
 //   Scratch                  kept[j]       Carries values from one pass to the next.
 //
 // It returns its output, or a std::tuple of them, in order.
+//
+// A functor that derives from AcrossRows is several times faster on the CPU for short rows, and
+// along an axis that is not the last. Its numbers may then be vectors with a row in each lane, so
+// it must keep to `auto`, the four operators, Exp, Log and Sqrt, and do all else through Each. It
+// has no ColumnSums.
 
 #include <tuple>
 #include <type_traits>
@@ -34,6 +38,7 @@
 #include "loden/framework/patterns/row_pass.h"
 
 #ifndef __CUDACC__
+#include "loden/framework/patterns/cpu/across_rows.h"
 #include "loden/framework/patterns/cpu/map_rows.h"
 #endif
 
@@ -60,6 +65,18 @@ struct ColumnSums {
   Out out = {};
 };
 struct Scratch {};
+
+struct AcrossRows {};
+
+// `function(numbers...)`, also where an AcrossRows functor's numbers are vectors.
+template <typename Function, typename First, typename... Rest>
+LODEN_HOST_DEVICE auto Each(const Function& function, const First& first, const Rest&... rest) {
+  if constexpr (std::is_arithmetic_v<First>) {
+    return function(first, rest...);
+  } else {
+    return first.Map(function, rest...);
+  }
+}
 
 namespace internal {
 
@@ -95,12 +112,24 @@ void AddTo(RowPass& pass, const Mark& mark) {
   }
 }
 
+#ifndef __CUDACC__
+template <typename... Ops, typename Functor>
+void RunOnCpu(const Context& ctx, const Plan& plan, int64_t groups, const Functor& functor) {
+  if constexpr (std::is_base_of_v<AcrossRows, Functor>) {
+    static_assert(((Ops::kRole != Role::kSums) && ...));
+    if (cpu::SuitsLanes(plan))
+      return cpu::MapAcrossRows(ctx, plan, cpu::AcrossRowsLoop<Functor, Ops...>{functor});
+  }
+  cpu::MapRowTiles(ctx, plan, groups, cpu::RowLoop<Functor, Ops...>{functor});
+}
+#endif
+
 // A thread a column.
 template <typename U>
 struct AddGroups {
   LODEN_HOST_DEVICE void operator()(int64_t column) const {
-    double total = 0;
-    for (int64_t group = 0; group < groups; ++group) total += sums[group * width + column];
+    double total = sums[column];
+    for (int64_t group = 1; group < groups; ++group) total += sums[group * width + column];
     Store(totals, column, total);
   }
 
@@ -121,7 +150,8 @@ auto ResultOf(const Context& ctx, RowPass& pass, size_t operand, const Mark& mar
     DenseTensor totals = mark.out.GetPacked(ctx, {sums.shape()[1]}, kDataTypeOf<U>, {});
     Launch launch(ctx);
     ForEach(launch, totals.numel(),
-            AddGroups<U>{launch.Read<double>(sums), launch.Write<U>(totals), pass.groups(), totals.numel()});
+            AddGroups<U>{launch.Read<double>(sums), launch.Write<U>(totals), pass.groups(),
+                         totals.numel()});
     return std::tuple(mark.out.Deliver(ctx, std::move(totals)));
   } else if constexpr (Op::kWritten) {
     return std::tuple(std::move(pass.made(operand)));
@@ -149,13 +179,14 @@ auto MapRowsAlong(const Context& ctx, int64_t axis, const Functor& functor, cons
   const internal::Planner planner(launch, shape, pass.uses(), pass.axis());
 #ifndef __CUDACC__
   if (ctx.place().is_cpu()) {
-    cpu::MapRowTiles(ctx, planner.plan(), pass.groups(),
-                     cpu::RowLoop<Functor, internal::Widened<Operand<T, Marks>>...>{functor});
+    internal::RunOnCpu<internal::Widened<Operand<T, Marks>>...>(ctx, planner.plan(), pass.groups(),
+                                                                functor);
   } else
 #endif
   {
-    device::RunThreads(launch, pass.groups() * device::kTeam,
-                       device::RowThread<Functor, Operand<T, Marks>...>{planner.plan(), pass.groups(), functor});
+    device::RunThreads(
+        launch, pass.groups() * device::kTeam,
+        device::RowThread<Functor, Operand<T, Marks>...>{planner.plan(), pass.groups(), functor});
   }
   auto results = [&]<size_t... k>(std::index_sequence<k...>) {
     return std::tuple_cat(internal::ResultOf<Operand<T, Marks>>(ctx, pass, k, marks)...);

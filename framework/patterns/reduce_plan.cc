@@ -30,6 +30,15 @@ ReducePlan::ReducePlan(const Context& ctx, const DenseTensor& x, const std::opti
     length_ = x.numel();
     return;
   }
+  if (axes && axes->size() == 1 && x.is_contiguous()) {
+    const int axis = x.shape().Axis(axes->back());
+    outer_ = x.shape().Product(0, axis);
+    length_ = x.shape()[axis];
+    inner_ = x.shape().Product(axis + 1, x.rank());
+    result_shape_ = keep_dims ? x.shape() : Shape(x.shape().dims().Without(axis));
+    if (keep_dims) result_shape_.SetExtent(axis, 1);
+    return;
+  }
   const AxisSet reduced = ReducedAxes(x.shape(), axes);
   const auto stride = [&](int64_t axis) { return std::abs(x.strides()[static_cast<int>(axis)]); };
 

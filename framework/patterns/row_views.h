@@ -32,31 +32,25 @@ LODEN_HOST_DEVICE auto OneIfPerRow(View view) {
   }
 }
 
-// A row's reducing passes, from its Reduce(reducer, term). Long sums keep their digits, and NaN
+// The reducer that combines the totals of a long row's blocks.
+template <template <typename> typename Reducer, typename A>
+using ForBlocks = Reducer<std::conditional_t<std::is_same_v<Reducer<A>, SumOf<float>>, double, A>>;
+
+// A row's reducing passes, from its Reduce<Reducer>(term). Long sums keep their digits, and NaN
 // propagates.
 template <typename Row>
 struct RowReductions {
   template <typename Term>
   LODEN_HOST_DEVICE auto Sum(const Term& term) const {
-    return By<SumOf>(term);
+    return static_cast<const Row*>(this)->template Reduce<SumOf>(term);
   }
   template <typename Term>
   LODEN_HOST_DEVICE auto Max(const Term& term) const {
-    return By<MaxOf>(term);
+    return static_cast<const Row*>(this)->template Reduce<MaxOf>(term);
   }
   template <typename Term>
   LODEN_HOST_DEVICE auto Min(const Term& term) const {
-    return By<MinOf>(term);
-  }
-
- private:
-  template <template <typename> typename Reducer, typename Term>
-  LODEN_HOST_DEVICE auto By(const Term& term) const {
-    using A = decltype(term(int64_t()));
-    // The totals of blocks are combined in this.
-    using Wide = std::conditional_t<std::is_same_v<Reducer<A>, SumOf<float>>, double, A>;
-    return static_cast<A>(
-        static_cast<const Row*>(this)->Reduce(Reducer<A>(), Reducer<Wide>(), term));
+    return static_cast<const Row*>(this)->template Reduce<MinOf>(term);
   }
 };
 

@@ -17,26 +17,26 @@ A CheckedEpsilon(double epsilon) {
 }
 
 // Brings a row to mean 0 and variance 1. Two passes keep its digits when the mean is large.
-template <typename A>
+template <typename Number>
 struct Standardizer {
-  LODEN_HOST_DEVICE Standardizer(auto row, auto x, A epsilon)
-      : share(1 / static_cast<A>(row.size())) {
-    const A center = mean = row.Sum([=](int64_t j) { return x[j]; }) * share;
-    const A squares = row.Sum([=](int64_t j) { return (x[j] - center) * (x[j] - center); });
-    scale = 1 / Sqrt(squares * share + epsilon);
-  }
+  LODEN_HOST_DEVICE Number operator()(Number x) const { return (x - mean) * scale; }
 
-  LODEN_HOST_DEVICE A operator()(A x) const { return (x - mean) * scale; }
-
-  A share;  // Of one element in a mean.
-  A mean;
-  A scale;
+  Number mean;
+  Number scale;
 };
 
 template <typename A>
-struct LayerNormRow {
+LODEN_HOST_DEVICE auto Standardize(auto row, auto x, A epsilon) {
+  const A share = 1 / static_cast<A>(row.size());
+  auto mean = row.Sum([=](int64_t j) { return x[j]; }) * share;
+  const auto squares = row.Sum([=](int64_t j) { return (x[j] - mean) * (x[j] - mean); });
+  return Standardizer<decltype(mean)>{mean, 1 / Sqrt(squares * share + epsilon)};
+}
+
+template <typename A>
+struct LayerNormRow : AcrossRows {
   LODEN_HOST_DEVICE void operator()(auto row, auto x, auto weight, auto bias, auto y) const {
-    const Standardizer<A> standard(row, x, epsilon);
+    const auto standard = Standardize(row, x, epsilon);
     row.ForEach([=](int64_t j) { y[j] = standard(x[j]) * weight[j] + bias[j]; });
   }
 
@@ -47,10 +47,11 @@ template <typename A>
 struct LayerNormGradRow {
   LODEN_HOST_DEVICE void operator()(auto row, auto dy, auto x, auto weight, auto dx, auto dweight,
                                     auto dbias) const {
-    const Standardizer<A> standard(row, x, epsilon);
-    const A shift = row.Sum([=](int64_t j) { return dy[j] * weight[j]; }) * standard.share;
+    const auto standard = Standardize(row, x, epsilon);
+    const A share = 1 / static_cast<A>(row.size());
+    const A shift = row.Sum([=](int64_t j) { return dy[j] * weight[j]; }) * share;
     const A stretch =
-        row.Sum([=](int64_t j) { return dy[j] * weight[j] * standard(x[j]); }) * standard.share;
+        row.Sum([=](int64_t j) { return dy[j] * weight[j] * standard(x[j]); }) * share;
     row.ForEach([=](int64_t j) {
       const A slope = dy[j];
       const A z = standard(x[j]);
@@ -83,7 +84,7 @@ DenseTensor RowOr(const Context& ctx, OptionalTensor row, Tensor x, double value
 template <typename T, typename A = ComputeType<T>>
 DenseTensor LayerNormKernel(const Context& ctx, Tensor x, OptionalTensor weight,
                             OptionalTensor bias, double epsilon, Out out) {
-  return MapRows<T>(ctx, LayerNormRow<A>{CheckedEpsilon<A>(epsilon)}, x,
+  return MapRows<T>(ctx, LayerNormRow<A>{{}, CheckedEpsilon<A>(epsilon)}, x,
                     PerColumn{RowOr(ctx, weight, x, 1)}, PerColumn{RowOr(ctx, bias, x, 0)}, out);
 }
 

@@ -65,11 +65,15 @@ void RequireElements(const DenseTensor& x, const OptionalAxes& axes) {
 }
 
 template <bool kLargest>
-struct FindExtreme {
+struct FindExtreme : AcrossRows {
   LODEN_HOST_DEVICE void operator()(auto row, auto x, auto position) const {
     const auto element = [=](int64_t j) { return x[j]; };
     const auto best = kLargest ? row.Max(element) : row.Min(element);
-    position = row.Min([=](int64_t j) { return (x[j] == best) | IsNan(x[j]) ? j : row.size(); });
+    position = row.Min([=](int64_t j) {
+      return Each(
+          [=](auto value, auto goal) { return (value == goal) | IsNan(value) ? j : INT64_MAX; },
+          x[j], best);
+    });
   }
 };
 

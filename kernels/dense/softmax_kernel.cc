@@ -22,14 +22,14 @@ LODEN_HOST_DEVICE auto LogOfPowers(auto row, auto x, auto top) {
   return Log(row.Sum([=](int64_t j) { return Exp(x[j] - top); }));
 }
 
-struct SoftmaxRow {
+struct SoftmaxRow : AcrossRows {
   LODEN_HOST_DEVICE void operator()(auto row, auto x, auto powers, auto y) const {
     const auto scale = Exponentiate(row, x, powers);
     row.ForEach([=](int64_t j) { y[j] = powers[j] * scale; });
   }
 };
 
-struct LogSoftmaxRow {
+struct LogSoftmaxRow : AcrossRows {
   LODEN_HOST_DEVICE void operator()(auto row, auto x, auto y) const {
     const auto top = Top(row, x);
     const auto log_total = LogOfPowers(row, x, top);
@@ -37,43 +37,59 @@ struct LogSoftmaxRow {
   }
 };
 
-struct SoftmaxGradRow {
+struct SoftmaxGradRow : AcrossRows {
   LODEN_HOST_DEVICE void operator()(auto row, auto dy, auto y, auto dx) const {
     const auto mean = row.Sum([=](int64_t j) { return dy[j] * y[j]; });
     row.ForEach([=](int64_t j) { dx[j] = y[j] * (dy[j] - mean); });
   }
 };
 
-struct LogSoftmaxGradRow {
+struct LogSoftmaxGradRow : AcrossRows {
   LODEN_HOST_DEVICE void operator()(auto row, auto dy, auto y, auto dx) const {
     const auto total = row.Sum([=](int64_t j) { return dy[j]; });
     row.ForEach([=](int64_t j) { dx[j] = dy[j] - Exp(y[j]) * total; });
   }
 };
 
-// A device has only reported a bad label, and goes on without its row.
-struct LabelFilter {
-  LODEN_HOST_DEVICE bool Counts(int64_t label, int64_t classes) const {
-    return label != ignored && label >= 0 && label < classes;
+// A row has no class if its label is ignored, or bad: a device has only reported that, and goes on.
+struct Labelled : AcrossRows {
+  static constexpr int32_t kNoClass = -1;
+
+  LODEN_HOST_DEVICE auto ClassOf(auto label, int64_t classes) const {
+    return Each(
+        [=, skipped = ignored](int64_t number) {
+          return (number != skipped) & (number >= 0) & (number < classes)
+                     ? static_cast<int32_t>(number)
+                     : kNoClass;
+        },
+        label);
   }
 
   int64_t ignored;
 };
 
-struct CrossEntropyRow : LabelFilter {
-  LODEN_HOST_DEVICE void operator()(auto row, auto x, int64_t label, auto loss) const {
-    if (!Counts(label, row.size())) return loss = 0;
+struct CrossEntropyRow : Labelled {
+  LODEN_HOST_DEVICE void operator()(auto row, auto x, auto label, auto loss) const {
+    const auto chosen = ClassOf(label, row.size());
     const auto top = Top(row, x);
-    loss = LogOfPowers(row, x, top) - (x[label] - top);
+    const auto surprise =
+        LogOfPowers(row, x, top) - (x[Each([](int32_t c) { return Max(c, 0); }, chosen)] - top);
+    loss = Each([](int32_t c, auto value) { return c == kNoClass ? 0 : value; }, chosen, surprise);
   }
 };
 
-struct CrossEntropyGradRow : LabelFilter {
-  LODEN_HOST_DEVICE void operator()(auto row, auto x, int64_t label, auto dloss, auto powers,
+struct CrossEntropyGradRow : Labelled {
+  LODEN_HOST_DEVICE void operator()(auto row, auto x, auto label, auto dloss, auto powers,
                                     auto dx) const {
-    if (!Counts(label, row.size())) return row.ForEach([=](int64_t j) { dx[j] = 0; });
-    const auto scale = Exponentiate(row, x, powers) * dloss;
-    row.ForEach([=](int64_t j) { dx[j] = powers[j] * scale - (j == label ? dloss : 0); });
+    const auto chosen = ClassOf(label, row.size());
+    const auto scale = Exponentiate(row, x, powers);
+    row.ForEach([=](int64_t j) {
+      dx[j] = Each(
+          [column = static_cast<int32_t>(j)](int32_t c, auto chance, auto slope) {
+            return c == kNoClass ? 0 : (c == column ? chance - 1 : chance) * slope;
+          },
+          chosen, powers[j] * scale, dloss);
+    });
   }
 };
 
@@ -102,6 +118,9 @@ Indices CheckLabels(const Context& ctx, Tensor logits, Tensor labels,
   LODEN_REQUIRE(labels.shape().dims() == logits.shape().dims().Without(logits.shape().Axis(-1)),
                 kInvalidArgument, "labels of shape ", labels.shape(),
                 " are not one for each row of logits of shape ", logits.shape());
+  LODEN_REQUIRE(labels.numel() == 0 || (logits.numel() > 0 && logits.extent(-1) <= INT32_MAX),
+                kInvalidArgument, "there must be from 1 to 2^31 - 1 classes, not ",
+                logits.extent(-1));
   return {ctx, labels, logits.extent(-1), ignored};
 }
 
@@ -109,7 +128,7 @@ template <typename T>
 DenseTensor CrossEntropyKernel(const Context& ctx, Tensor logits, Tensor labels,
                                std::optional<int64_t> ignored, Out out) {
   const Indices checked = CheckLabels(ctx, logits, labels, ignored);
-  return MapRows<T>(ctx, CrossEntropyRow{{ignored.value_or(-1)}}, logits,
+  return MapRows<T>(ctx, CrossEntropyRow{{{}, ignored.value_or(-1)}}, logits,
                     PerRow<int64_t>{checked.tensor()}, OutPerRow<>{out});
 }
 
@@ -117,7 +136,7 @@ template <typename T>
 DenseTensor CrossEntropyGradKernel(const Context& ctx, Tensor dloss, Tensor logits, Tensor labels,
                                    std::optional<int64_t> ignored, Out out) {
   const Indices checked = CheckLabels(ctx, logits, labels, ignored);
-  return MapRows<T>(ctx, CrossEntropyGradRow{{ignored.value_or(-1)}}, logits,
+  return MapRows<T>(ctx, CrossEntropyGradRow{{{}, ignored.value_or(-1)}}, logits,
                     PerRow<int64_t>{checked.tensor()}, PerRow<>{dloss}, Scratch(), out);
 }
 

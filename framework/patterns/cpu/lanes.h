@@ -26,12 +26,21 @@ class Lanes {
         []<int... k>(std::integer_sequence<int, k...>) { return Lanes(Vector{k...}); }(kEachLane);
   }
 
-  // Reads only `count` values.
-  static Lanes LoadFirst(const A* data, int count) {
-    Array array;
+  // `function(lane)` in each lane.
+  template <typename Function>
+  static Lanes Of(const Function& function) {
+    A values[kLanes];
 #pragma omp simd
-    for (int j = 0; j < kLanes; ++j) array.values[j] = j < count ? data[j] : A();
-    return Load(array.values);
+    for (int j = 0; j < kLanes; ++j) values[j] = function(j);
+    return Load(values);
+  }
+
+  // The same in the first `count` lanes, and `rest` in any others.
+  template <typename Function>
+  static Lanes OfFirst(int64_t count, const Function& function, A rest) {
+    // GCC would split the loop at a comparison, and not mask it.
+    const uint32_t wanted = count >= kLanes ? ~0U : (1U << count) - 1;
+    return Of([&](int lane) { return (wanted >> lane & 1) != 0 ? function(lane) : rest; });
   }
 
   // From floats of any type, or from A.
@@ -68,14 +77,13 @@ class Lanes {
   }
 
   // Combines the lanes in halves, down to one.
-  template <typename Function>
+  template <int kStep = kLanes / 2, typename Function>
   A Fold(const Function& combine) const {
-    if constexpr (kLanes == 2) {
-      return combine(vector_[0], vector_[1]);
+    if constexpr (kStep == 0) {
+      return first();
     } else {
-      using Half = Lanes<A, kLanes / 2>;
-      const Array all = Unpack();
-      return Half::Load(all.values).Map(combine, Half::Load(all.values + kLanes / 2)).Fold(combine);
+      return Map(combine, Shuffle<[](int k) { return k ^ kStep; }>(*this, kEachLane))
+          .template Fold<kStep / 2>(combine);
     }
   }
 

@@ -19,7 +19,9 @@ void RunMap(const Context& ctx, const Shape& shape, std::span<const Use> uses, c
            use.tensor->dtype() == use.seen_as;
   };
   // For a small tensor, making a plan would be most of the work.
-  if (lod == nullptr && IsSmall(count, 1) && std::ranges::all_of(uses, is_plain)) {
+  const bool stays_here =
+      count < kNeverShared || (IsSmall(count, 1) && ctx.thread_pool().size() == 1);
+  if (lod == nullptr && stays_here && std::ranges::all_of(uses, is_plain)) {
     Tile tile;
     tile.rows = 1;
     tile.columns = count;

@@ -35,8 +35,28 @@ struct MapLoop<Functor, TypeList<Outs...>, TypeList<Ins...>> {
   // It takes copies, which the stores cannot alias.
   static void Row(const Functor f, const int64_t count, Outs* const... outs,
                   const Ins* const... ins) {
-    LODEN_INDEPENDENT_ITERATIONS
-    for (int64_t j = 0; j < count; ++j) Element(f, j, outs..., ins...);
+    if constexpr (sizeof...(Outs) == 1 && (std::is_same_v<Outs, BFloat16> && ...) &&
+                  (std::is_same_v<Ins, BFloat16> && ...)) {
+      LODEN_INDEPENDENT_ITERATIONS
+      for (int64_t j = 0; j < count / 2; ++j) Pair(f, j, outs..., ins...);
+      if (count % 2 != 0) Element(f, count - 1, outs..., ins...);
+    } else {
+      LODEN_INDEPENDENT_ITERATIONS
+      for (int64_t j = 0; j < count; ++j) Element(f, j, outs..., ins...);
+    }
+  }
+
+  // Two bfloat16s share a 32-bit lane, and so widen and narrow with no shuffle.
+  static void Pair(const Functor& f, int64_t j, BFloat16* out, const Ins*... ins) {
+    using Word [[gnu::aligned(2), gnu::may_alias]] = uint32_t;
+    const auto half = [&](int shift) {
+      float result = 0;
+      internal::StoreResults(
+          f(BitCast<float>(reinterpret_cast<const Word*>(ins)[j] << shift & 0xffff0000)...), 0,
+          &result);
+      return BFloat16::Rounded(result);
+    };
+    reinterpret_cast<Word*>(out)[j] = half(16) >> 16 | (half(0) & 0xffff0000);
   }
 
   // Apart, since GCC gives each lane its own copy, in memory, of a tuple that the loop declares.

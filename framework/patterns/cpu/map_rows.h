@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "loden/core/arithmetic.h"
 #include "loden/framework/patterns/cpu/reduce_loops.h"
 #include "loden/framework/patterns/cpu/tiles.h"
 #include "loden/framework/patterns/row_views.h"
@@ -20,31 +21,49 @@ class Row : public internal::RowReductions<Row<kVectorBytes>> {
 
   template <typename Body>
   void ForEach(const Body& body) const {
-    Loop(0, size_, body);
+    Loop(size_, body);
   }
 
-  // The terms go through a buffer: a plain loop is the one that GCC vectorises whatever is in it.
-  template <typename Reducer, typename WideReducer, typename Term>
-  auto Reduce(const Reducer& reducer, const WideReducer& wide, const Term& term) const {
-    using A = typename Reducer::Accumulator;
-    constexpr int kLanes = kVectorBytes / sizeof(A);
-    constexpr int64_t kBlock = 1024;
-    alignas(kVectorBytes) A terms[kBlock + kLanes];
+  template <template <typename> typename Reducer, typename Term>
+  auto Reduce(const Term& term) const {
+    using A = decltype(term(int64_t()));
+    const Reducer<A> reducer;
+    const internal::ForBlocks<Reducer, A> wide;
+    constexpr int64_t kBlock = 32 * kVectorBytes;
     auto total = wide.Identity();
-    for (int64_t first = 0; first < size_; first += kBlock) {
-      const int64_t count = std::min(kBlock, size_ - first);
-      Loop(first, count, [&terms, first, term](int64_t j) { terms[j - first] = term(j); });
-      total = wide.Combine(total, ReducePadded<kLanes>(reducer, terms, count));
-    }
-    return wide.Finish(total, size_);
+    int64_t first = 0;
+    do {
+      total = wide.Combine(total, Block(reducer, term, first, std::min(first + kBlock, size_)));
+    } while ((first += kBlock) < size_);
+    return static_cast<A>(wide.Finish(total, size_));
   }
 
  private:
-  // It takes a copy, which the stores cannot alias.
+  // These take copies, which the stores cannot alias.
   template <typename Body>
-  static void Loop(int64_t first, int64_t count, const Body body) {
+  static void Loop(int64_t count, const Body body) {
     LODEN_INDEPENDENT_ITERATIONS
-    for (int64_t j = 0; j < count; ++j) body(first + j);
+    for (int64_t j = 0; j < count; ++j) body(j);
+  }
+
+  template <typename Reducer, typename Term>
+  static auto Block(const Reducer& reducer, const Term term, int64_t first, int64_t last) {
+    constexpr int kLanes = kVectorBytes / sizeof(typename Reducer::Accumulator);
+    const VectorReducer<Reducer, kLanes> vectors{reducer};
+    using Vector = typename decltype(vectors)::Vector;
+    Vector a = vectors.Identity();
+    if (last - first >= 4 * kLanes) {
+      const int64_t whole = RoundDown<int64_t>(last, kLanes);
+      a = TotalInTurns(vectors, std::exchange(first, whole), whole, kLanes, [&](int64_t at) {
+        return Vector::Of([&](int64_t lane) { return term(at + lane); });
+      });
+    }
+    for (; first < last; first += kLanes) {
+      a = vectors.Combine(a, Vector::OfFirst(
+                                 last - first, [&](int64_t lane) { return term(first + lane); },
+                                 reducer.Identity()));
+    }
+    return a.Fold(vectors.combine());
   }
 
   int64_t size_;

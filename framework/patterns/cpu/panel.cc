@@ -11,10 +11,6 @@ namespace {
 // A call for each row would cost more than rows this narrow do.
 constexpr int64_t kNarrow = 12;
 
-Panel Transposed(const Panel& panel) {
-  return {panel.data, panel.dtype, panel.columns, panel.rows, panel.column_stride, panel.row_stride};
-}
-
 // Calls `move(to, from, count)` for each row, or once if they all lie end to end.
 template <typename Move>
 void ForEachRow(const Panel& to, const Panel& from, const Move& move) {
@@ -35,11 +31,12 @@ void CopyPanel(const Panel& to, const Panel& from) {
   }
   if (size <= 8 && std::min(to.rows, to.columns) >= 4) {
     if (to.column_stride == 1 && from.row_stride == 1 && from.column_stride > 1)
-      return TransposeBlock(to.data, to.row_stride, from.data, from.column_stride, to.rows, to.columns, size);
+      return TransposeBlock(to.data, to.row_stride, from.data, from.column_stride, to.rows,
+                            to.columns, size);
     if (to.row_stride == 1 && from.column_stride == 1 && from.row_stride > 1)
-      return CopyPanel(Transposed(to), Transposed(from));
+      return CopyPanel(to.Transposed(), from.Transposed());
   }
-  if (to.columns < std::min(kNarrow, to.rows)) return CopyPanel(Transposed(to), Transposed(from));
+  if (to.columns < std::min(kNarrow, to.rows)) return CopyPanel(to.Transposed(), from.Transposed());
   ForEachRow(to, from, [&](std::byte* target, const std::byte* source, int64_t count) {
     CopyStrided(target, to.column_stride, source, from.column_stride, count, size);
   });

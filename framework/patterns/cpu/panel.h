@@ -19,6 +19,8 @@ struct Panel {
     return {memory, type, rows, columns, pitch, 1};
   }
 
+  Panel Transposed() const { return {data, dtype, columns, rows, column_stride, row_stride}; }
+
   friend bool operator==(const Panel&, const Panel&) = default;
 
   std::byte* data;

@@ -24,9 +24,9 @@ void RankFew(const Key* keys, int64_t length, int64_t count, int64_t* positions)
   using Vector = Lanes<Key, kLanes>;
   uint8_t order[kFew];
   for (int64_t first = 0; first < length; first += kLanes) {
-    const int64_t lanes = std::min<int64_t>(kLanes, length - first);
+    const auto lanes = static_cast<int>(std::min<int64_t>(kLanes, length - first));
     const Vector own_positions = Vector::Iota().Map([=](Key lane) -> Key { return lane + first; });
-    const Vector own = Vector::LoadFirst(keys + first, lanes);
+    const Vector own = Vector::OfFirst(lanes, [=](int lane) { return keys[first + lane]; }, 0);
     Vector ranks = Vector::All(0);
     for (int64_t j = 0; j < length; ++j) {
       ranks = ranks.Map(
@@ -56,7 +56,8 @@ class Ranker {
   }
 
   // Of the keys at `candidates`, which ascend wherever their keys are equal.
-  void RankAmong(const Key* keys, std::span<const int64_t> candidates, int64_t count, int64_t* positions) {
+  void RankAmong(const Key* keys, std::span<const int64_t> candidates, int64_t count,
+                 int64_t* positions) {
     keys_.clear();
     for (const int64_t position : candidates) keys_.push_back(keys[position]);
     RankAll(keys_.data(), std::ssize(keys_), count, positions);
@@ -118,7 +119,8 @@ class Ranker {
       for (int64_t i = 0; i < count; ++i) positions[i] = static_cast<uint32_t>(items[i]);
     } else {
       auto* items = Room<hwy::uint128_t>(length);
-      for (int64_t i = 0; i < length; ++i) items[i] = {.lo = static_cast<uint64_t>(i), .hi = keys[i]};
+      for (int64_t i = 0; i < length; ++i)
+        items[i] = {.lo = static_cast<uint64_t>(i), .hi = keys[i]};
       SortFirst(items, length, count);
       for (int64_t i = 0; i < count; ++i) positions[i] = static_cast<int64_t>(items[i].lo);
     }
@@ -143,13 +145,15 @@ class Ranker {
 
 // The best of each piece, and then the best of those.
 template <typename Key>
-void RankLong(const Context& ctx, const Key* keys, int64_t length, int64_t count, int64_t* positions) {
+void RankLong(const Context& ctx, const Key* keys, int64_t length, int64_t count,
+              int64_t* positions) {
   const int64_t pieces = length / kPiece;
   std::vector<int64_t> candidates(pieces * count);
   RunTasks(ctx, pieces, [&](int64_t piece) {
     const int64_t first = piece * kPiece;
     const std::span<int64_t> best(&candidates[piece * count], count);
-    Ranker<Key>().Rank(keys + first, piece + 1 == pieces ? length - first : kPiece, count, best.data());
+    Ranker<Key>().Rank(keys + first, piece + 1 == pieces ? length - first : kPiece, count,
+                       best.data());
     for (int64_t& position : best) position += first;
   });
   Ranker<Key>().RankAmong(keys, candidates, count, positions);
@@ -168,7 +172,8 @@ void RankKeys(const Context& ctx, const Key* keys, int64_t batches, const Segmen
     for (int64_t batch = first / rows; batch * rows < last; ++batch) {
       const int64_t skipped = first - batch * rows;
       const int64_t end = std::min(rows, last - batch * rows);
-      for (int64_t i = skipped <= 0 ? 0 : segments.FirstReaching(skipped, 0); segments.begin(i) < end; ++i) {
+      for (int64_t i = skipped <= 0 ? 0 : segments.FirstReaching(skipped, 0);
+           segments.begin(i) < end; ++i) {
         const Key* run = keys + batch * rows + segments.begin(i);
         int64_t* out = positions + batch * kept_rows + kept.begin(i);
         const int64_t length = segments.end(i) - segments.begin(i);
@@ -183,7 +188,9 @@ void RankKeys(const Context& ctx, const Key* keys, int64_t batches, const Segmen
   });
 }
 
-template void RankKeys(const Context&, const uint32_t*, int64_t, const Segments&, const Segments&, int64_t*);
-template void RankKeys(const Context&, const uint64_t*, int64_t, const Segments&, const Segments&, int64_t*);
+template void RankKeys(const Context&, const uint32_t*, int64_t, const Segments&, const Segments&,
+                       int64_t*);
+template void RankKeys(const Context&, const uint64_t*, int64_t, const Segments&, const Segments&,
+                       int64_t*);
 
 }  // namespace loden::cpu

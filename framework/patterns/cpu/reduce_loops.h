@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <utility>
 
-#include "loden/core/arithmetic.h"
 #include "loden/framework/patterns/convert.h"
 #include "loden/framework/patterns/cpu/lanes.h"
 #include "loden/framework/patterns/rows.h"
@@ -21,7 +20,6 @@ template <typename Reducer, int kLanes>
 struct VectorReducer {
   using A = typename Reducer::Accumulator;
   using Vector = Lanes<A, kLanes>;
-  static constexpr int kWidth = kLanes;
 
   Vector Identity() const { return Vector::All(reducer.Identity()); }
   template <typename T>
@@ -43,15 +41,37 @@ struct VectorReducer {
   Reducer reducer;
 };
 
-// The lanes' totals over the whole vectors among adjacent elements.
-template <typename Vectors, typename T>
-auto ReduceVectors(const Vectors& vectors, const T* data, int64_t count) {
-  constexpr int kLanes = Vectors::kWidth;
-  const T* const end = data + count;
+// The total of the vectors `term(i)`, for every `step`th i in [first, last). Four totals take
+// turns, so that no step waits for the one before, with one copy of `term`.
+template <typename Vectors, typename Term>
+auto TotalInTurns(const Vectors& vectors, int64_t first, int64_t last, int64_t step,
+                  const Term& term) {
   auto a = vectors.Identity();
-  if (count >= 4 * kLanes) {
+  auto b = a, c = a, d = a;
+  for (; first < last; first += step)
+    a = std::exchange(b, std::exchange(c, std::exchange(d, vectors.Combine(a, term(first)))));
+  return vectors.Combine(vectors.Combine(a, b), vectors.Combine(c, d));
+}
+
+// The total of adjacent elements.
+template <int kLanes, typename T, typename Reducer>
+auto ReduceRun(const Reducer& reducer, const T* data, int64_t count) {
+  using A = typename Reducer::Accumulator;
+  using Vector = Lanes<A, kLanes>;
+  const VectorReducer<Reducer, kLanes> vectors{reducer};
+  const auto lift = [&](int64_t i) { return reducer.Lift(Load<A>(data, i)); };
+  const T* const end = data + count;
+  // Only AVX-512 masks a load of any type.
+  constexpr bool kMasks = kLanes * sizeof(A) == 64;
+  if (!kMasks && count < kLanes) {
+    A total = reducer.Identity();
+    for (int64_t i = 0; i < count; ++i, KeepLoopSimple()) total = reducer.Combine(total, lift(i));
+    return total;
+  }
+  auto a = vectors.Identity();
+  if (count > 4 * kLanes) {
     auto b = a, c = a, d = a;
-    for (; end - data >= 4 * kLanes; data += 4 * kLanes) {
+    for (; end - data > 4 * kLanes; data += 4 * kLanes) {
       a = vectors.Add(a, data);
       b = vectors.Add(b, data + kLanes);
       c = vectors.Add(c, data + 2 * kLanes);
@@ -59,38 +79,18 @@ auto ReduceVectors(const Vectors& vectors, const T* data, int64_t count) {
     }
     a = vectors.Combine(vectors.Combine(a, b), vectors.Combine(c, d));
   }
-  for (; end - data >= kLanes; data += kLanes) a = vectors.Add(a, data);
-  return a;
-}
-
-// The total of adjacent elements, after which a vector's worth of memory can be read.
-template <int kLanes, typename Reducer, typename A>
-A ReducePadded(const Reducer& reducer, const A* data, int64_t count) {
-  using Vector = Lanes<A, kLanes>;
-  const VectorReducer<Reducer, kLanes> vectors{reducer};
-  const Vector rest =
-      vectors.Lift(data + RoundDown<int64_t>(count, kLanes))
-          .Map([left = static_cast<A>(count % kLanes), identity = reducer.Identity()](
-                   A term, A lane) { return lane < left ? term : identity; },
-               Vector::Iota());
-  return vectors.Combine(ReduceVectors(vectors, data, count), rest).Fold(vectors.combine());
-}
-
-// The total of adjacent elements.
-template <int kLanes, typename T, typename Reducer>
-auto ReduceRun(const Reducer& reducer, const T* data, int64_t count) {
-  using A = typename Reducer::Accumulator;
-  const VectorReducer<Reducer, kLanes> vectors{reducer};
-  const T* const end = data + count;
-  const A total = count < kLanes ? reducer.Identity()
-                                 : ReduceVectors(vectors, data, count).Fold(vectors.combine());
-  data += RoundDown<int64_t>(count, kLanes);
-  A rest = reducer.Identity();
-  for (; data != end; ++data) {
-    rest = reducer.Combine(rest, reducer.Lift(Load<A>(data, 0)));
-    KeepLoopSimple();
+  for (; end - data > kLanes; data += kLanes) a = vectors.Add(a, data);
+  if constexpr (kMasks) {
+    a = vectors.Combine(a, Vector::OfFirst(end - data, lift, reducer.Identity()));
+  } else {
+    // The last vector overlaps the one before.
+    const auto unless_counted = [counted = static_cast<A>(kLanes - (end - data)),
+                                 none = reducer.Identity()](A term, A lane) {
+      return lane < counted ? none : term;
+    };
+    a = vectors.Combine(a, vectors.Lift(end - kLanes).Map(unless_counted, Vector::Iota()));
   }
-  return reducer.Combine(total, rest);
+  return a.Fold(vectors.combine());
 }
 
 // Calls `visit(number, row, soon)` for the rows [first, last), which are not none, from `column`

@@ -49,18 +49,22 @@ class Walker {
       first /= across;
     }
     // Rows a power of two apart would fight over a few sets of the cache.
-    pitch_ = tiling.columns + (tiling.transposed ? 16 : 0);
+    pitch_ = tiling.across_rows ? tiling.rows + (tiling.rows % 64 == 0 ? 16 : 0)
+                                : tiling.columns + (tiling.transposed ? 16 : 0);
     int64_t converted_size = 0;
     for (int i = 0; i < plan.operand_count; ++i) {
       const Plan::Operand& operand = plan.operands[i];
       Port& port = ports_[i];
       port = {SizeOf(operand.dtype), tiling.IsStreamed(plan, operand), nullptr, {}};
       if (tiling.IsDirect(plan, operand)) continue;
-      port.buffer = buffers_.Take(BufferElements(operand.role) * SizeOf(operand.seen_as));
+      const int64_t bytes = BufferElements(operand.role) * SizeOf(operand.seen_as);
+      port.buffer = buffers_.Take(bytes);
+      // Lanes past the last row must hold numbers that are valid and quick to compute with.
+      const bool has_spare_lanes =
+          tiling.across_rows && !operand.written && plan.extents[plan.row_axis()] < tiling.rows;
+      if (operand.role == Role::kSums || has_spare_lanes) std::memset(port.buffer, 0, bytes);
       if (operand.dtype != operand.seen_as)
         converted_size = std::max({converted_size, port.size, SizeOf(operand.seen_as)});
-      if (operand.role == Role::kSums)
-        std::memset(port.buffer, 0, pitch_ * SizeOf(operand.seen_as));
     }
     if (plan.segments.offsets != nullptr) {
       sequences_.emplace(plan.segments, buffers_.Take(SequenceCursor::ScratchBytes(tiling.rows)));
@@ -97,8 +101,9 @@ class Walker {
   };
 
   int64_t BufferElements(Role role) const {
-    if (role == Role::kScratch || role == Role::kSums) return pitch_;
-    return role == Role::kPerRow ? tiling_.rows : tiling_.rows * pitch_;
+    if (role == Role::kPerRow) return tiling_.rows;
+    if (tiling_.across_rows) return tiling_.columns * (role == Role::kScratch ? kMaxLanes : pitch_);
+    return role == Role::kScratch || role == Role::kSums ? pitch_ : tiling_.rows * pitch_;
   }
 
   void Advance() {
@@ -115,16 +120,20 @@ class Walker {
     for (int axis = 0; axis < plan_.rank; ++axis) offset += index_[axis] * operand.strides[axis];
     if (operand.role == Role::kPerSequence)
       offset += (sequences_->first() - index_[plan_.row_axis()]) * row_stride;
-    return {static_cast<std::byte*>(operand.data) + offset * ports_[i].size,
-            operand.dtype,
-            rows_,
-            operand.role == Role::kPerRow ? 1 : columns_,
-            row_stride,
-            operand.strides[plan_.column_axis()]};
+    const Panel panel{static_cast<std::byte*>(operand.data) + offset * ports_[i].size,
+                      operand.dtype,
+                      rows_,
+                      operand.role == Role::kPerRow ? 1 : columns_,
+                      row_stride,
+                      operand.strides[plan_.column_axis()]};
+    return tiling_.across_rows ? panel.Transposed() : panel;
   }
 
   Panel BufferOf(int i) const {
     const bool per_row = plan_.operands[i].role == Role::kPerRow;
+    if (tiling_.across_rows)
+      return {
+          ports_[i].buffer, plan_.operands[i].seen_as, per_row ? 1 : columns_, rows_, pitch_, 1};
     return {ports_[i].buffer,       plan_.operands[i].seen_as, rows_,
             per_row ? 1 : columns_, per_row ? 1 : pitch_,      1};
   }

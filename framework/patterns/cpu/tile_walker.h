@@ -11,6 +11,9 @@ namespace loden::cpu {
 // Column sums move to float64 after about this many rows.
 inline constexpr int64_t kRowsPerSum = 128;
 
+// In a vector of floats.
+inline constexpr int64_t kMaxLanes = 16;
+
 // How a plan is cut up.
 struct Tiling {
   int64_t Side(const internal::Plan& plan, int axis) const {
@@ -26,12 +29,13 @@ struct Tiling {
   // Whether the loop can work on the operand's own memory.
   bool IsDirect(const internal::Plan& plan, const internal::Plan::Operand& operand) const {
     using internal::Role;
-    if (operand.dtype != operand.seen_as) return false;
+    if (operand.dtype != operand.seen_as || across_rows) return false;
     // A row-wise loop may read its inputs after it has written.
     if (operand.in_place && whole_rows) return false;
     if (operand.role != Role::kElements) return operand.role == Role::kPerRow;
     return (operand.strides[plan.column_axis()] == 1 || columns == 1) &&
-           (!packs_rows || operand.strides[plan.row_axis()] == columns) && !IsStreamed(plan, operand);
+           (!packs_rows || operand.strides[plan.row_axis()] == columns) &&
+           !IsStreamed(plan, operand);
   }
 
   bool IsStreamed(const internal::Plan& plan, const internal::Plan::Operand& operand) const {
@@ -45,6 +49,7 @@ struct Tiling {
   bool transposed = false;
   bool streams = false;
   bool whole_rows = false;
+  bool across_rows = false;
   bool packs_rows = false;
   int64_t columns = 0;
   int64_t rows = 0;

@@ -1,6 +1,7 @@
 #include "loden/framework/patterns/cpu/tiles.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cstdlib>
 
 #include "loden/framework/patterns/cpu/runs.h"
@@ -15,10 +16,12 @@ using internal::Role;
 
 // Elements in a tile, by what happens to them.
 constexpr int64_t kDirectTile = kTaskElements;
-constexpr int64_t kBufferedTile = 1024;
+constexpr int64_t kBufferedTile = 2048;
 constexpr int64_t kStreamedTileBytes = 2048;
 constexpr int64_t kTransposedRows = 64;
 constexpr int64_t kTransposedColumns = 256;
+// The least work that pays for another thread.
+constexpr std::chrono::nanoseconds kTaskTime(2000);
 // Rows narrower than this are packed end to end, to fill the vectors.
 constexpr int64_t kNarrow = 32;
 
@@ -55,22 +58,35 @@ bool Streams(const Plan& plan) {
   return BypassesCache(bytes);
 }
 
-// A group is a run of tiles. Their number suits the pool, unless a result depends on it.
+// Shares the tiles [first, last) between `groups`.
+void Share(const Context& ctx, const Plan& plan, const Tiling& tiling, const TileLoop* loop,
+           int64_t first, int64_t last, int64_t groups) {
+  const int64_t each = (last - first) / groups;
+  const int64_t longer = (last - first) % groups;
+  RunTasks(ctx, groups, [&](int64_t group) {
+    const int64_t begin = first + group * each + std::min(group, longer);
+    WalkTiles(ctx, plan, tiling, loop, group, begin, begin + each + (group < longer ? 1 : 0));
+  });
+}
+
+// The number of groups suits the pool and the time that the tiles take, unless a result depends on
+// it.
 void Walk(const Context& ctx, const Plan& plan, const Tiling& tiling, int64_t groups,
           const TileLoop* loop) {
   const int64_t tiles = tiling.Count(plan);
-  if (groups == 0) {
-    const int threads = IsSmall(plan.row_count, plan.width()) ? 1 : ctx.thread_pool().size();
-    groups = threads == 1 ? 1
-                          : std::min({tiles, plan.row_count * plan.width() / kTaskElements,
-                                      int64_t{8} * threads});
-  }
-  RunTasks(ctx, groups, [&](int64_t group) {
-    const auto first_of = [&](int64_t at) {
-      return at * (tiles / groups) + std::min(at, tiles % groups);
-    };
-    WalkTiles(ctx, plan, tiling, loop, group, first_of(group), first_of(group + 1));
-  });
+  const int64_t elements = plan.row_count * plan.width();
+  if (groups > 0) return Share(ctx, plan, tiling, loop, 0, tiles, groups);
+  const int64_t threads = elements < kNeverShared || tiles < 2 ? 1 : ctx.thread_pool().size();
+  if (threads == 1) return WalkTiles(ctx, plan, tiling, loop, 0, 0, tiles);
+  if (!IsSmall(elements, 1) || tiles < 4)
+    return Share(ctx, plan, tiling, loop, 0, tiles,
+                 std::clamp<int64_t>(std::min(tiles, elements / kTaskElements), 1, 8 * threads));
+  // At this size it depends on the functor, whose cost shows in the first tile.
+  const auto start = std::chrono::steady_clock::now();
+  WalkTiles(ctx, plan, tiling, loop, 0, 0, 1);
+  const int64_t worth = (std::chrono::steady_clock::now() - start) * (tiles - 1) / kTaskTime;
+  Share(ctx, plan, tiling, loop, 1, tiles,
+        std::clamp<int64_t>(worth, 1, std::min(tiles - 1, threads)));
 }
 
 }  // namespace
@@ -89,7 +105,8 @@ void MapTiles(const Context& ctx, Plan& plan, const TileLoop* loop) {
   tiling.columns = width;
   const bool all_direct = std::ranges::all_of(
       plan.used(), [&](const auto& operand) { return tiling.IsDirect(plan, operand); });
-  const int64_t elements = all_direct       ? kDirectTile
+  const int64_t elements = all_direct       ? std::clamp(RoundUp(plan.row_count * width / 15, 256),
+                                                         kBufferedTile / 2, kDirectTile)
                            : tiling.streams ? kStreamedTileBytes / SizeOf(plan.operands[0].dtype)
                                             : kBufferedTile;
   tiling.columns = std::min(width, elements);
@@ -104,10 +121,37 @@ void MapRowTiles(const Context& ctx, const Plan& plan, int64_t groups, TileLoop 
                 .streams = Streams(plan) && width <= kMaxBuffer,
                 .whole_rows = true,
                 .columns = width};
-  const int64_t rows = std::max(kBufferedTile / width,
+  const int64_t rows = std::max(kBufferedTile / 2 / width,
                                 tiling.transposed ? std::min<int64_t>(32, kMaxBuffer / width) : 1);
   tiling.rows = std::clamp<int64_t>(std::min(rows, plan.extents[plan.row_axis()]), 1, kRowsPerSum);
   Walk(ctx, plan, tiling, groups, &loop);
+}
+
+bool SuitsLanes(const Plan& plan) {
+  constexpr int64_t kMaxWidth = 1 << 14;
+  const int64_t rows = plan.extents[plan.row_axis()];
+  if (rows < 8 || plan.width() == 0 || plan.width() > kMaxWidth) return false;
+  // Half the operands or more would have to be transposed otherwise.
+  int side_by_side = 0;
+  for (const Plan::Operand& operand : plan.used()) {
+    if (operand.role != Role::kElements || operand.strides[plan.row_axis()] == 0) continue;
+    side_by_side += operand.strides[plan.row_axis()] < operand.strides[plan.column_axis()] ? 1 : -1;
+  }
+  return side_by_side > 0 || plan.width() <= (side_by_side == 0 ? 256 : 48);
+}
+
+void MapAcrossRows(const Context& ctx, const Plan& plan, TileLoop loop) {
+  const int64_t width = plan.width();
+  // Pieces of rows that lie far apart should be several cache lines long.
+  const int64_t most = width <= 1024 ? 128 : width <= 4096 ? 64 : 32;
+  const int64_t rows = IsTransposed(plan, plan.row_axis()) && !IsSmall(plan.row_count, width)
+                           ? most
+                           : std::clamp<int64_t>(kBufferedTile / 2 / width, 1, most);
+  const Tiling tiling{.whole_rows = true,
+                      .across_rows = true,
+                      .columns = width,
+                      .rows = RoundUp(std::min(rows, plan.extents[plan.row_axis()]), kMaxLanes)};
+  Walk(ctx, plan, tiling, 0, &loop);
 }
 
 }  // namespace loden::cpu

@@ -28,6 +28,9 @@ struct Tile {
   int64_t pitch[internal::kMaxOperands];
 };
 
+// No functor is slow enough for threads to share fewer elements than this.
+inline constexpr int64_t kNeverShared = 8192;
+
 using TileLoop = FunctionRef<void(const Tile&)>;
 
 // For an element-wise loop. It may reorder the plan's axes. With no loop, it copies operand 1 to
@@ -37,5 +40,10 @@ void MapTiles(const Context& ctx, internal::Plan& plan, const TileLoop* loop);
 // For a loop that needs whole rows. Each of the `groups` has its own row in every kSums operand, or
 // with no such operand, `groups` is 0.
 void MapRowTiles(const Context& ctx, const internal::Plan& plan, int64_t groups, TileLoop loop);
+
+// The same for a loop that takes many rows at once, where that is the faster. The tile's columns
+// are contiguous and a pitch apart, with room for a whole vector past the last row.
+bool SuitsLanes(const internal::Plan& plan);
+void MapAcrossRows(const Context& ctx, const internal::Plan& plan, TileLoop loop);
 
 }  // namespace loden::cpu

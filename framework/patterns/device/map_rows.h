@@ -47,9 +47,11 @@ class Row : public internal::RowReductions<Row> {
     for (int64_t j = (size_ + kTeam - 1 - lane_) / kTeam - 1; j >= 0; --j) body(j * kTeam + lane_);
   }
 
-  template <typename Reducer, typename WideReducer, typename Term>
-  LODEN_HOST_DEVICE auto Reduce(const Reducer& reducer, const WideReducer& wide,
-                                const Term& term) const {
+  template <template <typename> typename Reducer, typename Term>
+  LODEN_HOST_DEVICE auto Reduce(const Term& term) const {
+    using A = decltype(term(int64_t()));
+    const Reducer<A> reducer;
+    const internal::ForBlocks<Reducer, A> wide;
     constexpr int64_t kBlock = 64 * kTeam;
     auto total = wide.Identity();
     for (int64_t first = lane_; first < size_; first += kBlock) {
@@ -62,7 +64,7 @@ class Row : public internal::RowReductions<Row> {
     for (int step = kTeam / 2; step > 0; step /= 2)
       total = wide.Combine(total, __shfl_xor_sync(0xffffffff, total, step));
 #endif
-    return wide.Finish(total, size_);
+    return static_cast<A>(wide.Finish(total, size_));
   }
 
  private:

@@ -23,3 +23,11 @@ loden_test(
         "//tools/examples:labelled_text",
     ],
 )
+
+loden_test(
+    name = "operator_docs_test",
+    data = [
+        "//:docs",
+        "//tools/examples/operator:sources",
+    ],
+)

@@ -117,17 +117,22 @@ TEST_F(ObjectCode, HotLoopsAreVectorised) {
   // without.
   constexpr int kReductionLoops = 6;
   const std::vector<HotLoops> all = {
-      {kKernels, {"MapRun<loden::Plus, float,"}, {"vaddps"}},
-      {kKernels, {"MapRun<loden::Plus, double,"}, {"vaddpd"}},
-      {kKernels, {"MapRun<loden::Plus, int,"}, {"vpaddd"}},
-      {kKernels, {"MapRun<", "GeluFunctor"}, {"vfmadd"}},
-      {kPlugin, {"MapRun<", "SwishFunctor"}, {"vdiv"}},
+      {kKernels, {"MapLoop<loden::Plus, loden::TypeList<float>"}, {"vaddps"}},
+      {kKernels, {"MapLoop<loden::Plus, loden::TypeList<double>"}, {"vaddpd"}},
+      {kKernels, {"MapLoop<loden::Plus, loden::TypeList<int>"}, {"vpaddd"}},
+      {kKernels, {"MapLoop<loden::GeluOf"}, {"vfmadd"}},
+      // Every element-wise functor on floats.
+      {kKernels, {"MapLoop<", "loden::TypeList<float"}, {"v"}},
+      {kKernels, {"MapLoop<", "loden::TypeList<loden::BFloat16"}, {"v"}},
+      {kPlugin, {"MapLoop<", "SwishFunctor"}, {"vdiv"}},
       {kCore, {"WidenFloat16"}, {"vcvtph2ps"}},
       {kCore, {"NarrowFloat16"}, {"vcvtps2ph"}},
       {kCore, {"ConvertTyped<float, loden::BFloat16>"}, {"vpslld"}},
       {kCore, {"ConvertTyped<loden::BFloat16, float>"}, {"vpaddd"}},
-      {kKernels, {"MapRows<float,", "InverseNorm"}, {"vfmadd"}},
-      {kKernels, {"MapRows<float,", "InverseNorm"}, {"vcvtpd2ps"}},
+      // Every row-wise functor has a reducing pass, and most have more.
+      {kKernels, {"RowLoop<", "OperandOf<float"}, arithmetic},
+      {kKernels, {"AcrossRowsLoop<", "OperandOf<float"}, arithmetic},
+      {kKernels, {"RowLoop<", "SoftmaxRow", "OperandOf<float"}, arithmetic, 3},
       // Sum, and each kind of pooling.
       {kKernels, {"SegmentReduction<float, float,", "::Do("}, arithmetic, kReductionLoops},
       {kKernels, {"SegmentReduction<", "Float16,", "::Do("}, arithmetic, kReductionLoops},

@@ -24,4 +24,8 @@ cc_test(
     deps = ["@loden//tests/kit"],
 )
 
-exports_files(glob(["*"]))
+filegroup(
+    name = "sources",
+    srcs = glob(["*"]),
+    visibility = ["//visibility:public"],
+)

@@ -9,6 +9,7 @@
 #include "loden/framework/operators/registration.h"
 #include "loden/framework/operators/typed_operator.h"
 #include "loden/framework/patterns/compact.h"
+#include "loden/framework/patterns/copy_runs.h"
 #include "loden/framework/patterns/for_each.h"
 #include "loden/framework/patterns/gather_rows.h"
 #include "loden/framework/patterns/map.h"

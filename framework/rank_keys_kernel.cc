@@ -60,17 +60,15 @@ template <typename Key>
 void SortRuns(Launch& launch, const Key* keys, const PrepareThread& input, int64_t* sorted) {
 #ifdef __CUDACC__
   const Context& ctx = launch.context();
-  const DenseTensor sorted_keys = Empty(ctx, {input.key_count}, kDataTypeOf<Key>);
   const cuda::DeviceGuard guard(ctx.place().device());
   size_t bytes = 0;
-  const auto sort = [&, out = launch.Write<Key>(sorted_keys)](void* scratch) {
+  const auto sort = [&, out = launch.Scratch<Key>({input.key_count})](void* scratch) {
     LODEN_CUDA_CHECK(cub::DeviceSegmentedSort::StableSortPairs(
         scratch, bytes, keys, out, input.positions, sorted, input.key_count, input.run_count,
         input.offsets, input.offsets + 1, static_cast<cudaStream_t>(ctx.stream().native().handle)));
   };
   sort(nullptr);
-  const DenseTensor scratch = Empty(ctx, {static_cast<int64_t>(bytes) + 1}, DataType::kUInt8);
-  sort(launch.WriteBytes(scratch));
+  sort(launch.Scratch<uint8_t>({static_cast<int64_t>(bytes) + 1}));
 #else
   device::RunThreads(launch, input.run_count, [=](int64_t run) {
     const int64_t first = input.offsets[run];
@@ -88,7 +86,8 @@ DenseTensor RankKeysKernel(const Context& ctx, const DenseTensor& keys, int64_t 
                            const LoD& lod, const LoD& kept_lod) {
   const bool ragged = lod.depth() > 0;
   const int64_t rows = keys.extent(-1);
-  LODEN_REQUIRE(!ragged || rows == lod.row_count(), kInvalidArgument, "the LoD covers ", lod.row_count(), " keys, not ", rows);
+  LODEN_REQUIRE(!ragged || rows == lod.row_count(), kInvalidArgument, "the LoD covers ",
+                lod.row_count(), " keys, not ", rows);
   Shape shape = keys.shape();
   shape.SetExtent(shape.rank() - 1, ragged ? kept_lod.row_count() : count);
   DenseTensor result = Empty(ctx, shape, DataType::kInt64);
@@ -107,9 +106,9 @@ DenseTensor RankKeysKernel(const Context& ctx, const DenseTensor& keys, int64_t 
   }
 #endif
   const int64_t run_count = batches * runs.segments.count;
-  const DenseTensor scratch = Empty(ctx, {2 * keys.numel() + run_count + 1}, DataType::kInt64);
-  auto* sorted = launch.Write<int64_t>(scratch);
-  const PrepareThread prepare{runs, run_count, keys.numel(), sorted + 2 * keys.numel(), sorted + keys.numel()};
+  auto* sorted = launch.Scratch<int64_t>({2 * keys.numel() + run_count + 1});
+  const PrepareThread prepare{runs, run_count, keys.numel(), sorted + 2 * keys.numel(),
+                              sorted + keys.numel()};
   device::RunThreads(launch, std::max(keys.numel(), run_count + 1), prepare);
   SortRuns(launch, data, prepare, sorted);
   device::RunThreads(launch, result.numel(), KeepFirstThread{runs, kept, sorted, out});

@@ -13,9 +13,13 @@ void Launch::Announce() const {
     observer_->OnLaunch(ctx_.stream().native(), Operator::CurrentName(), accesses_);
 }
 
+void RequireSequences(const LoD& lod, const char* owner) {
+  LODEN_REQUIRE(lod.depth() > 0, kInvalidArgument, owner,
+                " has no sequences: its LoD has no levels");
+}
+
 void RequireRows(const LoD& lod, const Shape& shape) {
-  LODEN_REQUIRE(lod.depth() > 0, kInvalidArgument,
-                "the input has no sequences: its LoD has no levels");
+  RequireSequences(lod);
   LODEN_REQUIRE(shape.rank() > 0 && shape[0] == lod.row_count(), kInvalidArgument,
                 "the LoD covers ", lod.row_count(), " rows, but the shape is ", shape);
 }

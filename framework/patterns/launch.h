@@ -59,6 +59,12 @@ class Launch {
     return elements.data();
   }
 
+  // Uninitialised memory that lasts for all the work that is queued through this Launch.
+  template <Element T>
+  T* Scratch(const Shape& shape) {
+    return Write<T>(scratch_.emplace_back(ctx_, shape, kDataTypeOf<T>));
+  }
+
   // The finest sequences.
   Segments Read(const LoD& lod) {
     return {Read(lod.offsets()), lod.sequence_count(), lod.max_length()};
@@ -73,9 +79,12 @@ class Launch {
   const Context& ctx_;
   Observer* observer_;
   std::vector<MemoryAccess> accesses_;
+  std::vector<DenseTensor> scratch_;
 };
 
-// Throws unless the LoD has levels, and they cover the first axis of `shape`.
+// Throws unless the LoD has levels.
+void RequireSequences(const LoD& lod, const char* owner = "the input");
+// That too, and that they cover the first axis of `shape`.
 void RequireRows(const LoD& lod, const Shape& shape);
 // That too, and that `rows` has a row for each sequence, which broadcasts to those of `shape`.
 void RequireRowEach(const LoD& lod, const Shape& shape, const Shape& rows);

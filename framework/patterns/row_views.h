@@ -52,6 +52,10 @@ struct RowReductions {
   LODEN_HOST_DEVICE auto Min(const Term& term) const {
     return static_cast<const Row*>(this)->template Reduce<MinOf>(term);
   }
+
+ private:
+  friend Row;
+  RowReductions() = default;
 };
 
 }  // namespace loden::internal

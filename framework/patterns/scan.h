@@ -38,15 +38,11 @@ void ScanInChunks(Launch& launch, const Reducer& reducer, const T* x, Out* y, in
   const bool on_cpu = launch.context().place().is_cpu();
   device::ScanChunks<Reducer, T, Out> chunks{
       reducer, x, nullptr, nullptr, outer, length, inner, !on_cpu ? 64 : inner == 1 ? 2048 : 128};
-  DenseTensor totals;
   if (chunks.count() > 1) {
-    totals = Empty(launch.context(), {outer, chunks.count(), inner}, kDataTypeOf<A>);
-    chunks.totals = launch.Write<A>(totals);
+    A* totals = chunks.totals = launch.Scratch<A>({outer, chunks.count(), inner});
     RunChunks(launch, chunks);
     using Again = std::conditional_t<kOfTotals, Reducer, OfTotals<Reducer>>;
-    Launch nested(launch.context());  // Its own totals are freed before `launch` is done.
-    A* data = nested.Write<A>(totals);
-    ScanInChunks<true>(nested, Again{reducer}, data, data, outer, chunks.count(), inner);
+    ScanInChunks<true>(launch, Again{reducer}, totals, totals, outer, chunks.count(), inner);
   }
   chunks.y = y;
   RunChunks(launch, chunks);

@@ -1,7 +1,7 @@
 #pragma once
 
-// Patterns that change some rows of tensors, picked by indices that may repeat. They use no atomics,
-// so results repeat exactly, and on a device they skip an index that is out of range.
+// Patterns that change some rows of tensors, picked by indices that may repeat. They use no
+// atomics, so results repeat exactly, and on a device they skip an index that is out of range.
 
 #include <array>
 #include <cstdint>
@@ -31,8 +31,8 @@ struct AddScaled {
 inline namespace LODEN_BUILD_KIND {
 
 // `rows` has a row for each index. For each distinct index, the elements of that row of the targets
-// become `update(total, their values...)`, where the total is over the rows that have the index. The
-// targets have one shape, and hold T unless they are marked As<U>.
+// become `update(total, their values...)`, where the total is over the rows that have the index.
+// The targets have one shape, and hold T unless they are marked As<U>.
 template <typename T, typename Update, typename... Targets>
 void UpdateRows(const Context& ctx, const Update& update, const Indices& indices,
                 const DenseTensor& rows, const Targets&... targets) {
@@ -62,9 +62,10 @@ template <typename T>
 void ScatterAddRows(const Context& ctx, const Indices& indices, const DenseTensor& rows,
                     const DenseTensor& target, ComputeType<T> scale = 1) {
 #ifndef __CUDACC__
-  // Grouping the indices costs more than the additions, and is needed only to keep digits.
-  if constexpr (!HalfType<T>) {
-    if (ctx.place().is_cpu() && (!std::is_same_v<T, float> || !cpu::MayRepeatOften(ctx, indices))) {
+  // Grouping the indices costs more than the additions.
+  if constexpr (std::is_same_v<T, float> || std::is_same_v<T, int32_t> ||
+                std::is_same_v<T, int64_t>) {
+    if (ctx.place().is_cpu()) {
       const internal::ScatterPlan plan(ctx, indices, rows, {&target});
       Launch launch(ctx);
       cpu::AddRowsInOrder(ctx, plan.ids().Read<int64_t>(ctx), indices.limit(), plan.Read<T>(launch),

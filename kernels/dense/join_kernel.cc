@@ -40,14 +40,6 @@ DenseTensor Join(const Context& ctx, const Tensors& tensors, int64_t axis, Out o
   return joined;
 }
 
-// These are templates only to be registered for each dtype: Copy does the work.
-
-template <typename T>
-DenseTensor ConcatKernel(const Context& ctx, const Tensors& tensors, int64_t axis, Out out) {
-  return Join(ctx, tensors, axis, out);
-}
-
-template <typename T>
 DenseTensor StackKernel(const Context& ctx, const Tensors& tensors, int64_t axis, Out out) {
   Tensors layers;
   layers.reserve(tensors.size());
@@ -59,17 +51,18 @@ DenseTensor StackKernel(const Context& ctx, const Tensors& tensors, int64_t axis
   return Join(ctx, layers, axis, out);
 }
 
-template <typename T>
 DenseTensor CastKernel(const Context& ctx, const DenseTensor& x, DataType dtype, Out out) {
   x.RequirePlace(ctx.place());
-  DenseTensor cast = out.given() == nullptr ? EmptyLike(ctx, x.shape(), dtype, std::array{&x}) : out.Get(ctx, x.shape(), dtype);
+  DenseTensor cast = out.given() == nullptr ? EmptyLike(ctx, x.shape(), dtype, std::array{&x})
+                                            : out.Get(ctx, x.shape(), dtype);
   Copy(ctx, cast, x);
   return cast;
 }
 
-LODEN_REGISTER_KERNEL("concat", ConcatKernel, AllTypes, "tensors", Parameter("axis", 0), "out");
-LODEN_REGISTER_KERNEL("stack", StackKernel, AllTypes, "tensors", Parameter("axis", 0), "out");
-LODEN_REGISTER_KERNEL("cast", CastKernel, AllTypes, ElementWise("x"), "dtype", "out");
+LODEN_REGISTER_UNTYPED_KERNEL("concat", Join, AllTypes, "tensors", Parameter("axis", 0), "out");
+LODEN_REGISTER_UNTYPED_KERNEL("stack", StackKernel, AllTypes, "tensors", Parameter("axis", 0),
+                              "out");
+LODEN_REGISTER_UNTYPED_KERNEL("cast", CastKernel, AllTypes, ElementWise("x"), "dtype", "out");
 
 }  // namespace
 }  // namespace loden

@@ -11,13 +11,13 @@ struct RowNumbers {
     out[at.row] = kPosition ? at.position : at.segment;
   }
 
-  template <typename Unused>
   static LoDTensor Kernel(const Context& ctx, const LoD& lod) {
-    const Shape shape{lod.depth() == 0 ? 0 : lod.row_count()};
-    RequireRows(lod, shape);
+    RequireSequences(lod);
+    const Shape shape{lod.row_count()};
     DenseTensor numbers = Empty(ctx, shape, DataType::kInt64);
     Launch launch(ctx);
-    ForEachInSegments(launch, launch.Read(lod), shape[0], 1, RowNumbers{launch.Write<int64_t>(numbers)});
+    ForEachInSegments(launch, launch.Read(lod), shape[0], 1,
+                      RowNumbers{launch.Write<int64_t>(numbers)});
     return {std::move(numbers), lod};
   }
 
@@ -25,8 +25,8 @@ struct RowNumbers {
 };
 
 // A call with no tensor and no dtype picks the float32 kernel.
-LODEN_REGISTER_KERNEL("row_positions", RowNumbers<true>::Kernel, TypeList<float>, "lod");
-LODEN_REGISTER_KERNEL("row_sequences", RowNumbers<false>::Kernel, TypeList<float>, "lod");
+LODEN_REGISTER_UNTYPED_KERNEL("row_positions", RowNumbers<true>::Kernel, TypeList<float>, "lod");
+LODEN_REGISTER_UNTYPED_KERNEL("row_sequences", RowNumbers<false>::Kernel, TypeList<float>, "lod");
 
 }  // namespace
 }  // namespace loden

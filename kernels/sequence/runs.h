@@ -6,17 +6,13 @@
 
 #include "loden/framework/creation.h"
 #include "loden/framework/lod_levels.h"
-#include "loden/framework/operators/untyped_kernel.h"
+#include "loden/framework/operators/registration.h"
 #include "loden/framework/patterns/copy_runs.h"
+#include "loden/kernels/sequence/shapes.h"
 
 namespace loden::rearranging {
 
 using Table = MixedVector<int64_t>;
-
-inline void RequireSequences(const LoD& lod, const char* owner = "the input") {
-  LODEN_REQUIRE(lod.depth() > 0, kInvalidArgument, owner,
-                " has no sequences: its LoD has no levels");
-}
 
 inline void RequireRows(const DenseTensor& tensor, int64_t rows, const char* name) {
   LODEN_REQUIRE(tensor.rank() > 0 && tensor.shape()[0] == rows, kInvalidArgument, "'", name,
@@ -31,10 +27,7 @@ inline Segments ReadSequences(Launch& launch, const LoD& lod) {
 
 // The shape of rows like the tensor's, along one axis or two.
 inline Shape ShapeOfRows(const DenseTensor& tensor, int64_t rows) {
-  LODEN_REQUIRE(tensor.rank() > 0, kInvalidArgument, "a tensor of rank 0 has no rows");
-  Shape shape = tensor.shape();
-  shape.SetExtent(0, rows);
-  return shape;
+  return WithRows(tensor.shape(), rows);
 }
 inline Shape ShapeOfRows(const DenseTensor& tensor, int64_t outer, int64_t inner) {
   return ShapeOfRows(tensor, inner).dims().With(0, outer);

@@ -13,7 +13,8 @@ namespace loden {
 inline int64_t WidthOf(const DenseTensor& rows) { return rows.shape().Product(1, rows.rank()); }
 
 inline Shape WithRows(Shape shape, int64_t count) {
-  shape.SetExtent(shape.Axis(0), count);
+  LODEN_REQUIRE(shape.rank() > 0, kInvalidArgument, "a tensor of rank 0 has no rows");
+  shape.SetExtent(0, count);
   return shape;
 }
 

@@ -2,9 +2,10 @@
 #include <tuple>
 #include <utility>
 
+#include "loden/framework/patterns/for_each.h"
 #include "loden/kernels/dense/elementwise.h"
 #include "loden/kernels/dense/matmul.h"
-#include "loden/kernels/dense/reduce.h"
+#include "loden/kernels/dense/stock_reducers.h"
 #include "loden/kernels/sequence/runs.h"
 
 namespace loden::rearranging {
@@ -55,30 +56,40 @@ LoDTensor Enumerate(const Context& ctx, const LoDTensor& x, int64_t length, doub
   return {Windows(ctx, x.values(), x.lod(), window, 0, shape, pad_value), x.lod()};
 }
 
-// A row is last in the first window that holds it, and one place earlier in each of the next.
-struct CopiesInWindows {
-  LODEN_HOST_DEVICE RowRun operator()(int64_t sequence, int64_t position) const {
-    RowRun run = holders(sequence, position);
-    const auto first_holder = static_cast<uint64_t>(run.first);  // Out of range if there is none.
-    run.first = static_cast<int64_t>(first_holder * length + (length - 1 - run.lead));
-    return run;
+// Lists the places among all the windows' rows that may hold each row.
+struct FindCopies {
+  LODEN_HOST_DEVICE void operator()(SegmentRow at, int64_t place) const {
+    const int64_t shift = window.start + place;
+    const int64_t length = offsets[at.segment + 1] - offsets[at.segment];
+    const bool inside = static_cast<uint64_t>(at.position - shift) < static_cast<uint64_t>(length);
+    copies[at.row * window.length + place] =
+        inside ? (at.row - shift) * window.length + place : RowReader<float>::kNoPadding;
   }
 
-  RowsInWindow holders;
-  int64_t length;
+  const int64_t* offsets;
+  Window window;
+  int64_t* copies;
 };
 
+template <typename T>
 LoDTensor EnumerateGrad(const Context& ctx, const LoDTensor& dy, int64_t start) {
   Launch launch(ctx);
   const Segments sequences = ReadSequences(launch, dy.lod());
   const Shape& shape = dy.values().shape();
   LODEN_REQUIRE(shape.rank() >= 2, kInvalidArgument,
                 "'dy' must be [rows, length, ...], not of shape ", shape);
-  const Window window = Window::Checked(start, shape[1]).Mirrored();
-  const DenseTensor copies = CopyRunPerEntry(
-      launch, JoinLeadingAxes(ctx, dy.values()), {sequences, window.length}, shape,
-      CopiesInWindows{{sequences.offsets, window.start}, window.length}, {.step = shape[1] - 1});
-  return {Sum(ctx, copies, 1), dy.lod()};
+  const FindCopies find{sequences.offsets, Window::Checked(start, shape[1]),
+                        launch.Scratch<int64_t>({shape[0], shape[1]})};
+  ForEachInSegments(launch, sequences, shape[0], shape[1], find);
+
+  const DenseTensor windows = JoinLeadingAxes(ctx, dy.values());
+  const DenseTensor zeros = Zeros(ctx, {WidthOf(windows)}, dy.dtype());
+  RowReader<T> copies = Rows(ctx, windows).Read<T>(launch);
+  copies.ids = find.copies;
+  copies.zeros = launch.Read<T>(zeros);
+  return {ReduceSegments<T>(launch, ScaledSum<ComputeType<T>>(), copies,
+                            {nullptr, shape[0], shape[1]}, shape.dims().Without(1)),
+          dy.lod()};
 }
 
 // Returns the width of a row of `x`.
@@ -162,8 +173,8 @@ std::tuple<LoDTensor, DenseTensor> ConvGrad(const Context& ctx, const DenseTenso
 
 LODEN_REGISTER_UNTYPED_KERNEL("sequence_enumerate", Enumerate, AllTypes, "x", "length",
                               Parameter("pad_value", 0.0), Parameter("start", 0));
-LODEN_REGISTER_UNTYPED_KERNEL("sequence_enumerate_grad", EnumerateGrad, FloatTypes, "dy",
-                              Parameter("start", 0));
+LODEN_REGISTER_KERNEL("sequence_enumerate_grad", EnumerateGrad, FloatTypes, "dy",
+                      Parameter("start", 0));
 LODEN_REGISTER_UNTYPED_KERNEL("sequence_conv", Conv, FloatTypes, "x", "filter", "start", "length");
 LODEN_REGISTER_UNTYPED_KERNEL("sequence_conv_grad", ConvGrad, FloatTypes, "dy", "x", "filter",
                               "start", "length");

@@ -30,7 +30,7 @@ class Lanes {
   template <typename Function>
   static Lanes Of(const Function& function) {
     A values[kLanes];
-#pragma omp simd
+#pragma omp simd simdlen(kLanes)
     for (int j = 0; j < kLanes; ++j) values[j] = function(j);
     return Load(values);
   }
@@ -132,7 +132,7 @@ class Lanes {
   static auto Apply(const Function& function, const Arrays&... arrays) {
     using R = decltype(function(arrays.values[0]...));
     R results[kLanes];
-#pragma omp simd
+#pragma omp simd simdlen(kLanes)
     for (int j = 0; j < kLanes; ++j) results[j] = function(arrays.values[j]...);
     return Lanes<R, kLanes>::Load(results);
   }

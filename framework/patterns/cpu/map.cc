@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "loden/framework/overlap.h"
+#include "loden/framework/patterns/cpu/panel.h"
 #include "loden/framework/patterns/cpu/runs.h"
 #include "loden/framework/patterns/cpu/tasks.h"
 
@@ -44,6 +45,19 @@ void RunCopy(const Context& ctx, std::span<const Use, 2> uses) {
       IsSmall(to.numel(), 1) && !MayOverlap(to, from)) {
     const void* source = from.ReadBytes(ctx.stream());
     return ConvertRun(to.WriteBytes(ctx.stream()), to.dtype(), source, from.dtype(), to.numel());
+  }
+  if (to.rank() == 2 && to.shape() == from.shape() && to.dtype() == from.dtype() &&
+      to.numel() > 0 && to.numel() < kNeverShared && !MayOverlap(to, from)) {
+    const auto panel = [](const DenseTensor& tensor, const void* data) {
+      return Panel{static_cast<std::byte*>(const_cast<void*>(data)),
+                   tensor.dtype(),
+                   tensor.shape()[0],
+                   tensor.shape()[1],
+                   tensor.strides()[0],
+                   tensor.strides()[1]};
+    };
+    const Panel source = panel(from, from.ReadBytes(ctx.stream()));
+    return MovePanel(panel(to, to.WriteBytes(ctx.stream())), source, nullptr);
   }
   Launch launch(ctx);
   Planner planner(launch, to.shape(), uses);

@@ -35,8 +35,8 @@ template <typename Chunks>
 void ScanColumns(const Chunks& chunks, const typename Chunks::Part& part, int64_t columns) {
   using A = typename Chunks::A;
   const auto& reducer = chunks.reducer;
-  A carries[kScanColumns];
-  A totals[kScanColumns];
+  alignas(64) A carries[kScanColumns];
+  alignas(64) A totals[kScanColumns];
   for (int64_t j = 0; j < columns; ++j) {
     carries[j] = chunks.Carry(part, j);
     totals[j] = reducer.Identity();
@@ -50,7 +50,8 @@ void ScanColumns(const Chunks& chunks, const typename Chunks::Part& part, int64_
       continue;
     }
     LODEN_INDEPENDENT_ITERATIONS
-    for (int64_t j = 0; j < columns; ++j) Store(chunks.y, first + j, reducer.Combine(carries[j], add(j)));
+    for (int64_t j = 0; j < columns; ++j)
+      Store(chunks.y, first + j, reducer.Combine(carries[j], add(j)));
   }
   if (chunks.y == nullptr) std::copy_n(totals, columns, chunks.totals + part.total);
 }
@@ -72,7 +73,8 @@ void ScanParts(const Chunks chunks, int64_t first, int64_t last) {
     } else {
       ScanColumns(chunks, part, columns);
     }
-    if ((column += kScanColumns) < chunks.inner) continue;
+    column += kScanColumns;
+    if (column < chunks.inner) continue;
     column = 0;
     if (++chunk < count) continue;
     chunk = 0;

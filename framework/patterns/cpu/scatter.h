@@ -5,7 +5,6 @@
 #include <span>
 
 #include "loden/framework/patterns/cpu/tasks.h"
-#include "loden/framework/patterns/indices.h"
 #include "loden/framework/patterns/rank.h"
 #include "loden/framework/patterns/reducers.h"
 #include "loden/framework/patterns/rows.h"
@@ -17,14 +16,12 @@ namespace loden::cpu {
 inline constexpr int64_t kShortSum = 128;
 inline constexpr int64_t kSummedColumns = 256;
 
-// False only if no index comes more than kShortSum times.
-bool MayRepeatOften(const Context& ctx, const Indices& indices);
-
 // Rows lie anywhere, so the processor cannot see them coming.
 template <typename T>
 void PrefetchRow(const T* row, int64_t width) {
   const int64_t bytes = std::min<int64_t>(width * sizeof(T), 1024);
-  for (int64_t line = 0; line < bytes; line += 64) __builtin_prefetch(reinterpret_cast<const char*>(row) + line);
+  for (int64_t line = 0; line < bytes; line += 64)
+    __builtin_prefetch(reinterpret_cast<const char*>(row) + line);
 }
 
 // The totals of `columns` columns of some picked rows.
@@ -33,7 +30,8 @@ void SumShort(const T* data, int64_t stride, std::span<const int64_t> rows, int6
               A* __restrict totals) {
   for (int64_t j = 0; j < columns; ++j) totals[j] = Load<A>(data + rows[0] * stride, j);
   for (const int64_t row : rows.subspan(1)) {
-    for (int64_t j = 0; j < columns; ++j) totals[j] = Plus()(totals[j], Load<A>(data + row * stride, j));
+    for (int64_t j = 0; j < columns; ++j)
+      totals[j] = Plus()(totals[j], Load<A>(data + row * stride, j));
   }
 }
 
@@ -42,7 +40,7 @@ template <typename T, typename A>
                                    int64_t columns, A* totals) {
   if (std::ssize(rows) <= kShortSum)
     return RunVectorized([=](auto /*bytes*/) { SumShort(data, stride, rows, columns, totals); });
-  A later[kSummedColumns];
+  alignas(64) A later[kSummedColumns];
   SumInHalves(data, stride, rows.first(rows.size() / 2), columns, totals);
   SumInHalves(data, stride, rows.subspan(rows.size() / 2), columns, later);
   std::transform(totals, totals + columns, later, totals, Plus());
@@ -70,11 +68,12 @@ void UpdateGroups(const Apply apply, const Groups groups, const RowReader<T> row
       apply(id, 0, total);
       continue;
     }
-    for (size_t i = begin + kAhead; i < std::min(begin + kAhead + std::min(members.size(), kAhead), groups.order.size()); ++i)
+    for (size_t i = begin + kAhead;
+         i < std::min(begin + kAhead + std::min(members.size(), kAhead), groups.order.size()); ++i)
       PrefetchRow(rows.data + groups.order[i] * rows.stride, rows.width);
     for (int64_t column = 0; column < rows.width; column += kSummedColumns) {
       const int64_t columns = std::min(kSummedColumns, rows.width - column);
-      A totals[kSummedColumns];
+      alignas(64) A totals[kSummedColumns];
       if (std::ssize(members) <= kShortSum) {
         SumShort(rows.data + column, rows.stride, members, columns, totals);
       } else {
@@ -96,55 +95,16 @@ void UpdateRows(const Context& ctx, const Apply& apply, std::span<const int64_t>
   // A task does the groups that begin among its rows.
   RunRanges(ctx, rows.count, rows.width + 16, [&](int64_t first, int64_t last) {
     RunVectorized([&](auto /*bytes*/) {
-      UpdateGroups(apply, groups, rows, segments.FirstReaching(first, 0), segments.FirstReaching(last, 0));
+      UpdateGroups(apply, groups, rows, segments.FirstReaching(first, 0),
+                   segments.FirstReaching(last, 0));
     });
   });
 }
 
-// Adds the rows whose index is in [low, high).
-template <typename T>
-void AddRowsWithin(const int64_t* ids, int64_t low, int64_t high, const RowReader<T> rows, T scale,
-                   T* target) {
-  constexpr int64_t kBatch = 512;
-  constexpr int64_t kAhead = 8;
-  const int64_t width = rows.width;
-  for (int64_t first = 0; first < rows.count; first += kBatch) {
-    int64_t mine[kBatch + 1];
-    int64_t count = 0;
-    for (int64_t i = first; i < std::min(first + kBatch, rows.count); ++i) {
-      mine[count] = i;
-      count += static_cast<uint64_t>(ids[i] - low) < static_cast<uint64_t>(high - low) ? 1 : 0;
-    }
-    for (int64_t i = 0; i < count; ++i) {
-      if (i + kAhead < count) PrefetchRow(target + ids[mine[i + kAhead]] * width, width);
-      const T* from = rows.data + mine[i] * width;
-      T* to = target + ids[mine[i]] * width;
-      LODEN_INDEPENDENT_ITERATIONS
-      for (int64_t j = 0; j < width; ++j) to[j] = Plus()(to[j], Times()(scale, from[j]));
-    }
-  }
-}
-
-// Each thread has its own rows of the target, so each row meets its additions in order.
+// Adds each row, times `scale`, to the target's row at its index, in order and without grouping.
+// For float, int32_t and int64_t.
 template <typename T>
 void AddRowsInOrder(const Context& ctx, const int64_t* ids, int64_t limit, const RowReader<T>& rows,
-                    T scale, T* target) {
-  if (rows.width == 1) {
-    const T* from = rows.data;
-#pragma GCC unroll 4
-    for (int64_t i = 0; i < rows.count; ++i)
-      target[ids[i]] = Plus()(target[ids[i]], Times()(scale, from[i]));
-    return;
-  }
-  const int64_t parts = IsSmall(rows.count, rows.width)
-                            ? 1
-                            : std::clamp<int64_t>(rows.width / 8, 1, ctx.thread_pool().size());
-  const int64_t share = CeilDiv(limit, parts);
-  RunTasks(ctx, parts, [&](int64_t part) {
-    RunVectorized([&](auto /*bytes*/) {
-      AddRowsWithin(ids, part * share, (part + 1) * share, rows, scale, target);
-    });
-  });
-}
+                    T scale, T* target);
 
 }  // namespace loden::cpu

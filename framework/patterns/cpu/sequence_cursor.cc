@@ -26,7 +26,8 @@ void GatherWords(const Panel& to, const Panel& from, const int64_t* rows) {
 
 void SequenceCursor::Seek(int64_t first_row, int64_t rows) {
   if (first_row == first_row_) return;
-  first_ = first_row_ >= 0 && first_row == first_row_ + rows_ ? last_ : segments_.Holding(first_row);
+  first_ =
+      first_row_ >= 0 && first_row == first_row_ + rows_ ? last_ : segments_.Holding(first_row);
   while (segments_.end(first_) <= first_row) ++first_;
   first_row_ = first_row;
   rows_ = rows;
@@ -37,7 +38,8 @@ void SequenceCursor::Seek(int64_t first_row, int64_t rows) {
       do {
         std::fill_n(out + row, kOvershoot, sequence);
       } while ((row += kOvershoot) < end);
-      if ((row = end) == rows) break;
+      if (end == rows) break;
+      row = end;
     }
     last_ = first_ + sequence;
   });

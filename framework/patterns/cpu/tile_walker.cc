@@ -87,7 +87,8 @@ class Walker {
       columns_ = std::min(tiling_.columns, plan_.width() - index_[plan_.column_axis()]);
       if (sequences_) sequences_->Seek(index_[plan_.row_axis()], rows_);
       loop == nullptr ? CopyTile() : RunTile(*loop);
-      if ((unsummed_rows_ += rows_) >= kRowsPerSum || count == 1) MoveSums();
+      unsummed_rows_ += rows_;
+      if (unsummed_rows_ >= kRowsPerSum || count == 1) MoveSums();
     }
     for (int i = 0; tiling_.streams && i < plan_.operand_count; ++i) streamers_[i].Finish();
   }
@@ -108,7 +109,8 @@ class Walker {
 
   void Advance() {
     for (int axis = plan_.rank - 1; axis >= 0; index_[axis--] = 0) {
-      if ((index_[axis] += tiling_.Side(plan_, axis)) < plan_.extents[axis]) return;
+      index_[axis] += tiling_.Side(plan_, axis);
+      if (index_[axis] < plan_.extents[axis]) return;
     }
   }
 
@@ -141,10 +143,12 @@ class Walker {
   // The stores between tiles put the processor off its own prefetching.
   void Prefetch(const Panel& panel, int64_t size) const {
     constexpr int64_t kAhead = 4096;
-    const int64_t bytes = panel.rows * panel.columns * size;
-    if (!tiling_.streams || !panel.is_dense() || bytes > kAhead) return;
+    const int64_t step = panel.columns == 1 ? 1 : panel.column_stride;
+    const int64_t bytes = panel.rows * panel.columns * step * size;
+    const bool in_order = panel.rows == 1 || panel.row_stride == panel.columns * step;
+    if (!tiling_.streams || !in_order || step * size > kLine || bytes > 2 * kAhead) return;
     for (int64_t line = 0; line < bytes; line += kLine)
-      __builtin_prefetch(panel.data + kAhead + line);
+      __builtin_prefetch(panel.data + std::max(kAhead, bytes) + line);
   }
 
   // An input's part of the tile, as the loop sees it.

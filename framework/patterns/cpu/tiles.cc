@@ -137,7 +137,7 @@ bool SuitsLanes(const Plan& plan) {
     if (operand.role != Role::kElements || operand.strides[plan.row_axis()] == 0) continue;
     side_by_side += operand.strides[plan.row_axis()] < operand.strides[plan.column_axis()] ? 1 : -1;
   }
-  return side_by_side > 0 || plan.width() <= (side_by_side == 0 ? 256 : 48);
+  return side_by_side > 0 || plan.width() <= (side_by_side == 0 ? 256 : 80);
 }
 
 void MapAcrossRows(const Context& ctx, const Plan& plan, TileLoop loop) {

@@ -5,7 +5,6 @@
 // however long the segment is, with no atomics and nothing prepared on the host.
 
 #include <cstdint>
-#include <optional>
 
 #include "loden/framework/creation.h"
 #include "loden/framework/patterns/device/threads.h"
@@ -105,12 +104,9 @@ void ReduceSegments(Launch& launch, const Reducer& reducer, const RowReader<T>& 
   Tower pyramid{reducer, rows, segments};
   while (segments.max_length >> (Tower::kLogFanIn * pyramid.height) > 2 * Tower::kFanIn)
     ++pyramid.height;
-  std::optional<DenseTensor> totals;
   if (pyramid.height > 0) {
-    using A = typename Tower::A;
-    totals = Empty(launch.context(), {pyramid.EntriesBelow(pyramid.height + 1), rows.width},
-                   kDataTypeOf<A>);
-    pyramid.totals = launch.Write<A>(*totals);
+    pyramid.totals =
+        launch.Scratch<typename Tower::A>({pyramid.EntriesBelow(pyramid.height + 1), rows.width});
   }
   for (int level = 1; level <= pyramid.height; ++level) {
     RunThreads(launch, pyramid.EntriesIn(level) * rows.width,

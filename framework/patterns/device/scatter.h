@@ -25,8 +25,9 @@ struct Updater {
 
   template <typename A, size_t... k>
   LODEN_HOST_DEVICE void Apply(int64_t i, A total, std::index_sequence<k...> /*targets*/) const {
-    internal::StoreResults(update(total, Load<ComputeType<Held>>(static_cast<Held*>(targets[k]), i)...), i,
-                           static_cast<Held*>(targets[k])...);
+    internal::StoreResults(
+        update(total, Load<ComputeType<Held>>(static_cast<Held*>(targets[k]), i)...), i,
+        static_cast<Held*>(targets[k])...);
   }
 
   Update update;
@@ -84,18 +85,15 @@ void UpdateRows(Launch& launch, const Apply& apply, const DenseTensor& ids, int6
   using A = ComputeType<T>;
   const Context& ctx = launch.context();
   const int64_t count = rows.count;
-  const DenseTensor order = RankKeys(ctx, ids.Reshape({count}).Reinterpret(DataType::kUInt64), count);
-  const DenseTensor offsets = Empty(ctx, {count + 1}, DataType::kInt64);
-  const DenseTensor totals = Empty(ctx, {count, rows.width}, kDataTypeOf<A>);
+  const DenseTensor order =
+      RankKeys(ctx, ids.Reshape({count}).Reinterpret(DataType::kUInt64), count);
   const FindRunThread runs{launch.Read<int64_t>(ids), launch.Read<int64_t>(order), count,
-                           launch.Write<int64_t>(offsets)};
+                           launch.Scratch<int64_t>({count + 1})};
   RunThreads(launch, count + 1, runs);
   rows.ids = runs.order;
-  Launch summing(ctx);  // Its scratch memory is freed before `launch` is announced again.
-  ReduceSegments(summing, SumOf<A>(), rows, Segments{runs.offsets, count, count},
-                 summing.Write<A>(totals));
-  const A* sums = launch.Read<A>(totals);
-  RunThreads(launch, totals.numel(), UpdateThread<Apply, A>{apply, runs, limit, sums});
+  A* totals = launch.Scratch<A>({count, rows.width});
+  ReduceSegments(launch, SumOf<A>(), rows, Segments{runs.offsets, count, count}, totals);
+  RunThreads(launch, count * rows.width, UpdateThread<Apply, A>{apply, runs, limit, totals});
 }
 
 }  // namespace LODEN_BUILD_KIND

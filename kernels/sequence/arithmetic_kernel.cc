@@ -13,15 +13,22 @@ namespace loden {
 namespace {
 
 template <typename T>
-LoDTensor ArithmeticKernel(const Context& ctx, const LoDTensor& x, Arithmetic operation, const DenseTensor& rows) {
+LoDTensor ArithmeticKernel(const Context& ctx, const LoDTensor& x, Arithmetic operation,
+                           const DenseTensor& rows) {
   const auto apply = [&](auto functor) -> LoDTensor {
-    return {MapSequences<T>(ctx, functor, x.lod(), x.values().shape(), x.values(), PerSequence<>{rows}), x.lod()};
+    return {
+        MapSequences<T>(ctx, functor, x.lod(), x.values().shape(), x.values(), PerSequence<>{rows}),
+        x.lod()};
   };
   switch (operation) {
-    case Arithmetic::kAdd: return apply(Plus());
-    case Arithmetic::kSub: return apply(Minus());
-    case Arithmetic::kMul: return apply(Times());
-    case Arithmetic::kDiv: return apply(Over());
+    case Arithmetic::kAdd:
+      return apply(Plus());
+    case Arithmetic::kSub:
+      return apply(Minus());
+    case Arithmetic::kMul:
+      return apply(Times());
+    case Arithmetic::kDiv:
+      return apply(Over());
   }
   Throw(ErrorCode::kInvalidArgument, "there is no operation ", static_cast<int>(operation));
 }
@@ -35,13 +42,17 @@ DenseTensor SumTo(const Context& ctx, const DenseTensor& terms, const Shape& sha
   return axes.empty() ? terms : Sum(ctx, terms, axes, /*keep_dims=*/true);
 }
 
+// An empty sequence's divisor, which is often zero, takes no gradient.
 struct QuotientSlope {
-  LODEN_HOST_DEVICE auto operator()(auto total, auto divisor) const { return -total / divisor / divisor; }
+  LODEN_HOST_DEVICE auto operator()(auto total, auto divisor) const {
+    return total == 0 ? 0 : -total / divisor / divisor;
+  }
 };
 
 template <typename T, typename A = ComputeType<T>>
-std::tuple<LoDTensor, DenseTensor> ArithmeticGradKernel(const Context& ctx, const LoDTensor& dy, const LoDTensor& x,
-                                                        Arithmetic operation, const DenseTensor& rows) {
+std::tuple<LoDTensor, DenseTensor> ArithmeticGradKernel(const Context& ctx, const LoDTensor& dy,
+                                                        const LoDTensor& x, Arithmetic operation,
+                                                        const DenseTensor& rows) {
   RequireAlike("dy", dy, x);
   RequireRowEach(x.lod(), x.values().shape(), rows.shape());
   rows.RequireDataType(dy.dtype());
@@ -51,14 +62,20 @@ std::tuple<LoDTensor, DenseTensor> ArithmeticGradKernel(const Context& ctx, cons
   }
   const LoDTensor dx = ArithmeticKernel<T>(ctx, dy, operation, rows);
   const DenseTensor products = InStretches(
-      ctx, x.lod(), WidthOf(x.values()), RowFor::kEachSequence, WithRows(x.values().shape(), x.lod().sequence_count()), kDataTypeOf<A>,
-      [&](const Stretch& part, Out /*out*/) { return SumOfProducts<T>(ctx, part.Rows(dy.values()), part.Rows(x.values()), part.lod()); });
+      ctx, x.lod(), WidthOf(x.values()), RowFor::kEachSequence,
+      WithRows(x.values().shape(), x.lod().sequence_count()), kDataTypeOf<A>,
+      [&](const Stretch& part, Out /*out*/) {
+        return SumOfProducts<T>(ctx, part.Rows(dy.values()), part.Rows(x.values()), part.lod());
+      });
   const DenseTensor totals = SumTo(ctx, products, rows.shape());
-  return {dx, operation == Arithmetic::kMul ? Cast(ctx, totals, rows.dtype()) : Map<T>(ctx, QuotientSlope(), As<A>{totals}, rows)};
+  return {dx, operation == Arithmetic::kMul ? Cast(ctx, totals, rows.dtype())
+                                            : Map<T>(ctx, QuotientSlope(), As<A>{totals}, rows)};
 }
 
-LODEN_REGISTER_KERNEL("sequence_arithmetic", ArithmeticKernel, FloatTypes, "x", "operation", "rows");
-LODEN_REGISTER_KERNEL("sequence_arithmetic_grad", ArithmeticGradKernel, FloatTypes, "dy", "x", "operation", "rows");
+LODEN_REGISTER_KERNEL("sequence_arithmetic", ArithmeticKernel, FloatTypes, "x", "operation",
+                      "rows");
+LODEN_REGISTER_KERNEL("sequence_arithmetic_grad", ArithmeticGradKernel, FloatTypes, "dy", "x",
+                      "operation", "rows");
 
 }  // namespace
 }  // namespace loden

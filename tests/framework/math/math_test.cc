@@ -31,7 +31,7 @@ std::vector<T> EdgeCases() {
   std::vector<T> cases = {Limits<T>::quiet_NaN(), -Limits<T>::quiet_NaN()};
   const T log_underflow = std::log(Limits<T>::denorm_min()) - std::numbers::ln2_v<T>;
   for (const T edge :
-       std::vector<T>{0, 1, 4, 5.5, 6, 8.5, 20, 104, 746, std::numbers::sqrt2_v<T>,
+       std::vector<T>{0, 0.5, 1, 4, 5.5, 6, 8.5, 20, 104, 746, std::numbers::sqrt2_v<T>,
                       std::numbers::ln2_v<T> / 2, Limits<T>::min(), Limits<T>::max(),
                       std::log(Limits<T>::min()), std::log(Limits<T>::max()), log_underflow}) {
     for (const T x : {std::nextafter(edge, -Limits<T>::infinity()), edge,
@@ -155,6 +155,39 @@ TYPED_TEST(MathTest, ExpIsWithinTwoUlps) {
 
 TYPED_TEST(MathTest, LogIsWithinTwoUlps) {
   ExpectOnSamples<TypeParam>([](auto x) { return Log(x); }, logl, WithinUlps<TypeParam>(2));
+}
+
+TYPED_TEST(MathTest, Log1pIsWithinThreeUlps) {
+  ExpectOnSamples<TypeParam>([](auto x) { return Log1p(x); }, log1pl, WithinUlps<TypeParam>(3));
+}
+
+TYPED_TEST(MathTest, SigmoidIsWithinFourUlps) {
+  ExpectOnSamples<TypeParam>([](auto x) { return Sigmoid(x); },
+                             [](Exact x) { return 1 / (1 + std::exp(-x)); },
+                             WithinUlps<TypeParam>(4, 1));
+}
+
+TYPED_TEST(MathTest, SinAndCosAreWithinFourUlps) {
+  ExpectOnSamples<TypeParam>([](auto x) { return Sin(x); }, sinl, WithinUlps<TypeParam>(4));
+  ExpectOnSamples<TypeParam>([](auto x) { return Cos(x); }, cosl, WithinUlps<TypeParam>(4));
+}
+
+TYPED_TEST(MathTest, PowIsWithinFourUlps) {
+  using T = TypeParam;
+  static T other = 0;  // A reference is a plain function.
+  for (const T value : {T{2}, T{-3}, T{0.75}, T{20.5}}) {
+    SCOPED_TRACE(other = value);
+    ExpectOnSamples<T>([value](T x) { return Pow(x, value); },
+                       [](Exact x) { return powl(x, other); }, WithinUlps<T>(4));
+    ExpectOnSamples<T>([value](T x) { return Pow(value, x); },
+                       [](Exact x) { return powl(other, x); }, WithinUlps<T>(4));
+  }
+}
+
+TYPED_TEST(MathTest, FloorCeilAndRoundAreExact) {
+  ExpectOnSamples<TypeParam>([](auto x) { return Floor(x); }, floorl, IsExact<TypeParam>);
+  ExpectOnSamples<TypeParam>([](auto x) { return Ceil(x); }, ceill, IsExact<TypeParam>);
+  ExpectOnSamples<TypeParam>([](auto x) { return Round(x); }, rintl, IsExact<TypeParam>);
 }
 
 TYPED_TEST(MathTest, TanhIsWithinThreeUlps) {

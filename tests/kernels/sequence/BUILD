@@ -1,5 +1,14 @@
 load("@cuda//:toolkit.bzl", "NVCC")
-load("//tools/build:defs.bzl", "loden_test")
+load("//tools/build:defs.bzl", "loden_library", "loden_test")
+
+loden_library(
+    name = "batches",
+    testonly = True,
+    srcs = ["batches.cc"],
+    hdrs = ["batches.h"],
+    copts = ["-O1"],
+    deps = ["//tests/kit"],
+)
 
 # A program for each file.
 [
@@ -8,6 +17,7 @@ load("//tools/build:defs.bzl", "loden_test")
         size = "medium",
         data = ["//:cuda"] if NVCC else [],
         deps = [
+            ":batches",
             "//:kernels",
             "//tests/kit",
         ],

@@ -17,8 +17,9 @@
 //   operand                  view
 //   DenseTensor, As<U>       x[j]          All have the first one's shape.
 //   PerColumn                weight[j]     The same for every row.
-//   PerRow<U>                label         A number. It broadcasts to the shape less the row's
-//   axis. Out, OutAs<U>            y[j] = v      Cannot be read. OutPerRow<U>             loss = v
+//   PerRow<U>                label         A number. It broadcasts over the other axes.
+//   Out, OutAs<U>            y[j] = v      Cannot be read.
+//   OutPerRow<U>             loss = v
 //   ColumnSums<U>            sums[j] += v  Over all the rows, in an order that the shape fixes.
 //   Scratch                  kept[j]       Carries values from one pass to the next.
 //

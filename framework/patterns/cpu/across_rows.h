@@ -117,6 +117,8 @@ class LaneRows : public internal::RowReductions<LaneRows<kLanes>> {
 
 template <typename Functor, typename First, typename... Ops>
 struct AcrossRowsLoop {
+  static_assert(sizeof(typename First::Type) >= 4, "tiles have room for only 16 lanes");
+
   void operator()(const Tile& tile) const {
     RunVectorized([&](auto bytes) {
       Rows<decltype(bytes)::value / sizeof(typename First::Type), First, Ops...>(

@@ -39,7 +39,8 @@ class Lanes {
   template <typename Function>
   static Lanes OfFirst(int64_t count, const Function& function, A rest) {
     // GCC would split the loop at a comparison, and not mask it.
-    const uint32_t wanted = count >= kLanes ? ~0U : (1U << count) - 1;
+    using Mask = std::conditional_t<(kLanes > 32), uint64_t, uint32_t>;
+    const Mask wanted = count >= kLanes ? ~Mask{0} : (Mask{1} << count) - 1;
     return Of([&](int lane) { return (wanted >> lane & 1) != 0 ? function(lane) : rest; });
   }
 

@@ -61,7 +61,8 @@ class Walker {
       port.buffer = buffers_.Take(bytes);
       // Lanes past the last row must hold numbers that are valid and quick to compute with.
       const bool has_spare_lanes =
-          tiling.across_rows && !operand.written && plan.extents[plan.row_axis()] < tiling.rows;
+          tiling.across_rows && !operand.written &&
+          plan.extents[plan.row_axis()] - index_[plan.row_axis()] < tiling.rows;
       if (operand.role == Role::kSums || has_spare_lanes) std::memset(port.buffer, 0, bytes);
       if (operand.dtype != operand.seen_as)
         converted_size = std::max({converted_size, port.size, SizeOf(operand.seen_as)});

@@ -61,7 +61,7 @@ void CheckEverything(const Context& ctx, Dice& dice, const Shape& shape, int axi
     return dice.AnyLayout(ctx, array, dtype);
   };
   const std::array tensors = {
-      any(x, kType),  any(counts, DataType::kInt32),    any(weight, kType), any(shift, kType),
+      any(x, kType),  any(counts, DataType::kInt8),     any(weight, kType), any(shift, kType),
       any(x, kFloat), any(Array::Zeros(others), kType), any(weight, kFloat)};
   std::string layouts = StrCat("along ", axis, ": ");
   for (const DenseTensor& tensor : tensors) layouts += LayoutOf(tensor);
@@ -72,7 +72,7 @@ void CheckEverything(const Context& ctx, Dice& dice, const Shape& shape, int axi
   const std::array outs = {maybe(tensors[0]), maybe(tensors[4]), maybe(tensors[5]),
                            maybe(tensors[6])};
   const auto results =
-      MapRowsAlong<T>(ctx, axis, Everything(), tensors[0], As<int32_t>{tensors[1]},
+      MapRowsAlong<T>(ctx, axis, Everything(), tensors[0], As<int8_t>{tensors[1]},
                       loden::PerColumn{tensors[2]}, loden::PerRow<>{tensors[3]}, Scratch(), outs[0],
                       OutAs<float>{outs[1]}, OutPerRow<>{outs[2]}, ColumnSums<float>{outs[3]});
   ASSERT_THAT(std::get<0>(results), TensorEq(y).WithDataType(kType));
@@ -94,6 +94,51 @@ TEST(RowMapsOnTheCpu, LargeOutputsAreWrittenPastTheCache) {
   Dice dice(2);
   CheckEverything<float>(Context(), dice, {430'001, 5}, 1);
   CheckEverything<BFloat16>(Context(), dice, {2801, 1001}, 1);
+}
+
+struct FromLabel : AcrossRows {
+  void operator()(auto row, auto x, auto weight, auto label, auto kept, auto y, auto picked) const {
+    const auto top = row.Max([=](int64_t j) { return kept[j] = x[j] * weight[j]; });
+    row.ForEach([=](int64_t j) { y[j] = top - kept[j]; });
+    picked = x[label] + Each([](auto value) { return Abs(value); }, top);
+  }
+};
+
+TEST_P(RowMaps, MayTakeARowInEachLane) {
+  Dice dice(3);
+  for (int round = 0; round < 200; ++round) {
+    // The last of its tiles is partial, and is the first for some thread.
+    const Shape shape = round == 0
+                            ? Shape{2 * 64 + 3, 3001}
+                            : dice.AnyShape(2 + dice.Below(2), round % 20 == 0 ? 90'000 : 2500);
+    const int axis = round == 0 ? 1 : static_cast<int>(dice.Below(shape.rank()));
+    const int64_t width = shape[axis];
+    if (width == 0) continue;
+    const int64_t inner = shape.Product(axis + 1, shape.rank());
+    const Array values = dice.Numbers(shape);
+    const Array weight = dice.Numbers({width});
+    const Array labels = dice.Numbers(shape.dims().Without(axis), 0, static_cast<double>(width));
+    Array gaps = values;
+    Array chosen = labels;
+    for (int64_t row = 0; row < labels.shape.numel(); ++row) {
+      const auto at = [&](int64_t j) { return (row / inner * width + j) * inner + row % inner; };
+      double top = -kInf;
+      for (int64_t j = 0; j < width; ++j)
+        top = std::max(top, gaps.values[at(j)] *= weight.values[j]);
+      for (int64_t j = 0; j < width; ++j) gaps.values[at(j)] = top - gaps.values[at(j)];
+      chosen.values[row] =
+          values.values[at(static_cast<int64_t>(labels.values[row]))] + std::abs(top);
+    }
+    const DenseTensor x = round == 0 ? TensorOf(ctx(), values, kFloat, Layout::kTransposed)
+                                     : dice.AnyLayout(ctx(), values, kFloat);
+    const auto [y, picked] =
+        MapRowsAlong<float>(WithThreads(ctx(), 2), axis, FromLabel(), x,
+                            loden::PerColumn{dice.AnyLayout(ctx(), weight, kFloat)},
+                            loden::PerRow<int32_t>{dice.AnyLayout(ctx(), labels, DataType::kInt32)},
+                            Scratch(), round % 2 == 0 ? Out(x) : Out(), OutPerRow<>());
+    ASSERT_THAT(y, TensorEq(gaps)) << LayoutOf(x) << "along " << axis;
+    ASSERT_THAT(picked, TensorEq(chosen)) << LayoutOf(x) << "along " << axis;
+  }
 }
 
 struct Totals {

@@ -2,6 +2,7 @@
 
 #include <tuple>
 
+#include "loden/framework/math.h"
 #include "loden/framework/patterns/for_each.h"
 #include "loden/framework/patterns/stretches.h"
 #include "support.h"
@@ -99,6 +100,19 @@ TEST_P(Maps, AnOutputMayOverlapItsInputs) {
     check([](const DenseTensor& x) { return x.Transpose(); });
     check([](const DenseTensor& x) { return x.Select(0, 1); });
     check([](const DenseTensor& x) { return x.Slice(1, 1, 2); });
+  }
+}
+
+struct Sine {
+  float operator()(float x) const { return Sin(x); }
+};
+
+// Its vector and scalar forms may round differently.
+TEST_P(Maps, AResultIsTheSameBitsWithAnyNumberOfThreads) {
+  for (const int64_t count : {8193, 9 * 1024 + 5, 20'007, 65'535, 70'001}) {
+    const DenseTensor x = RandomTensor(ctx(), {count}, kFloat, 1);
+    EXPECT_THAT(Map<float>(WithThreads(ctx(), 3), Sine(), x),
+                TensorEq(Map<float>(WithThreads(ctx(), 1), Sine(), x)));
   }
 }
 

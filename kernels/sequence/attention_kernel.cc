@@ -65,8 +65,7 @@ void CheckArguments(const LoDTensor& query, const LoDTensor& key, const LoDTenso
                 kInvalidArgument, "query ", shape, ", key ", key.values().shape(), " and value ",
                 values, " must be [rows, heads, width] with a width above zero, and alike except ",
                 "for the width of the value");
-  LODEN_REQUIRE(query.lod().depth() > 0, kInvalidArgument,
-                "the query has no sequences: its LoD has no levels");
+  RequireSequences(query.lod(), "the query");
   for (const LoDTensor* other : {&key, &value}) {
     LODEN_REQUIRE(other->lod() == query.lod(), kInvalidArgument, other == &key ? "key" : "value",
                   " has the LoD ", other->lod(), ", not ", query.lod());

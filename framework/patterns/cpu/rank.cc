@@ -19,6 +19,24 @@ constexpr int64_t kFew = 64;
 // A longer run is shared between threads.
 constexpr int64_t kPiece = 1 << 15;
 
+// For up to four keys, where even setting up a vector costs more.
+template <typename Key>
+void RankFour(const Key* keys, int64_t length, int64_t count, int64_t* positions) {
+  Key padded[4];
+  for (int i = 0; i < 4; ++i)
+    padded[i] = keys[std::min<int64_t>(i, length - 1)] | -static_cast<Key>(i >= length);
+  uint32_t order = 0;  // A byte for each rank.
+  for (uint32_t i = 1; i < 4; ++i) {
+    int rank = 0;
+    for (uint32_t j = 0; j < 4; ++j) rank += j < i ? padded[j] <= padded[i] : padded[j] < padded[i];
+    order |= i << 8 * rank;
+  }
+  for (int64_t i = 0; i < 4; ++i) {
+    const int64_t rank = std::min(i, count - 1);
+    positions[rank] = order >> 8 * rank & 0xff;
+  }
+}
+
 template <int kLanes, typename Key>
 void RankFew(const Key* keys, int64_t length, int64_t count, int64_t* positions) {
   using Vector = Lanes<Key, kLanes>;
@@ -48,6 +66,7 @@ class Ranker {
  public:
   void Rank(const Key* keys, int64_t length, int64_t count, int64_t* positions) {
     if (count == 0) return;
+    if (length <= 4) return RankFour(keys, length, count, positions);
     const int64_t groups = count <= 8 ? 16 : count <= 32 ? 64 : RoundUp<int64_t>(2 * count, 64);
     if (length <= kFew || length < 4 * groups) return RankAll(keys, length, count, positions);
     Sift(keys, length, Bound(keys, length, groups, count));

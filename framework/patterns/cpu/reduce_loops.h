@@ -68,6 +68,8 @@ auto ReduceRun(const Reducer& reducer, const T* data, int64_t count) {
     for (int64_t i = 0; i < count; ++i, KeepLoopSimple()) total = reducer.Combine(total, lift(i));
     return total;
   }
+  if (kMasks && count <= 4)
+    return Lanes<A, 4>::OfFirst(count, lift, reducer.Identity()).Fold(vectors.combine());
   auto a = vectors.Identity();
   if (count > 4 * kLanes) {
     auto b = a, c = a, d = a;

@@ -4,29 +4,34 @@
 #include <vector>
 
 #include "loden/framework/creation.h"
+#include "loden/framework/patterns/cpu/runs.h"
 
 namespace loden::cpu {
 namespace {
 
 uint64_t Scramble(int64_t id) { return static_cast<uint64_t>(id) * 0x9e3779b97f4a7c15; }
 
-// Totals in float64 for the indices that come so often that float32 would lose their digits.
+// Totals for the indices that come so often that a running float32 would lose their digits. Each
+// gathers a short sum at a time, which then moves to float64.
 class FrequentRows {
  public:
-  explicit FrequentRows(int64_t width) : width_(width) {}
+  explicit FrequentRows(int64_t width) : width_(width), lines_(CeilDiv<int64_t>(width, 16)) {}
 
-  double* Of(int64_t id) {
-    if (id == last_id_) return last_;
-    last_id_ = id;
-    return last_ = Find(id);
+  // The row to add one more to.
+  float* Of(int64_t id) {
+    if (last_ == nullptr || last_->id != id) Find(id);
+    if (++last_->terms > kShortSum) Settle(*last_);
+    return recent_[last_->row * lines_].values;
   }
 
   template <typename T>
-  void AddTo(T* target, T scale) const {
-    for (const Slot& slot : slots_) {
-      for (int64_t j = 0; slot.id >= 0 && j < width_; ++j) {
+  void AddTo(T* target, T scale) {
+    for (Slot& slot : slots_) {
+      if (slot.id < 0) continue;
+      Settle(slot);
+      for (int64_t j = 0; j < width_; ++j) {
         T& element = target[slot.id * width_ + j];
-        element = static_cast<T>(element + scale * totals_[slot.first + j / 8].values[j % 8]);
+        element = static_cast<T>(element + scale * totals_[slot.row * width_ + j]);
       }
     }
   }
@@ -34,41 +39,49 @@ class FrequentRows {
  private:
   struct Slot {
     int64_t id = -1;
-    int64_t first = 0;
+    int64_t row = 0;
+    int64_t terms = 0;
   };
 
   // A vector that crosses lines is slow to read back.
   struct alignas(64) Line {
-    double values[8];
+    float values[16];
   };
 
   Slot& SlotFor(int64_t id) {
-    size_t at = Scramble(id) >> 32;
-    while (slots_[at &= slots_.size() - 1].id >= 0 && slots_[at].id != id) ++at;
+    const size_t mask = slots_.size() - 1;
+    size_t at = Scramble(id) >> 32 & mask;
+    while (slots_[at].id >= 0 && slots_[at].id != id) at = (at + 1) & mask;
     return slots_[at];
   }
 
-  [[gnu::noinline]] double* Find(int64_t id) {
-    if (4 * used_ >= slots_.size()) {
+  [[gnu::noinline]] void Find(int64_t id) {
+    if (4 * used_ >= std::ssize(slots_)) {
       for (const Slot& slot :
            std::exchange(slots_, std::vector<Slot>(std::max<size_t>(16, 2 * slots_.size())))) {
         if (slot.id >= 0) SlotFor(slot.id) = slot;
       }
     }
-    Slot& slot = SlotFor(id);
-    if (slot.id < 0) {
-      slot = {id, std::ssize(totals_)};
-      totals_.resize(++used_ * CeilDiv<int64_t>(width_, 8));
-    }
-    return totals_[slot.first].values;
+    last_ = &SlotFor(id);
+    if (last_->id >= 0) return;
+    *last_ = {id, used_++};
+    recent_.resize(used_ * lines_);
+    totals_.resize(used_ * width_);
+  }
+
+  [[gnu::noinline]] void Settle(Slot& slot) {
+    AddAndClear(&totals_[slot.row * width_], &recent_[slot.row * lines_], DataType::kFloat32,
+                width_);
+    slot.terms = 1;
   }
 
   int64_t width_;
-  int64_t last_id_ = -1;
-  double* last_ = nullptr;
-  size_t used_ = 0;
+  int64_t lines_;
+  int64_t used_ = 0;
+  Slot* last_ = nullptr;
   std::vector<Slot> slots_;
-  std::vector<Line> totals_;
+  std::vector<Line> recent_;
+  std::vector<double> totals_;
 };
 
 template <typename T>
@@ -85,7 +98,7 @@ struct Adder {
     if constexpr (std::is_floating_point_v<T>) {
       uint16_t& count = counts[CounterOf(id)];
       if (count == kShortSum) {
-        double* totals = frequent.Of(id);
+        float* totals = frequent.Of(id);
         LODEN_INDEPENDENT_ITERATIONS
         for (int64_t j = 0; j < width; ++j) totals[j] += from[j];
         return;

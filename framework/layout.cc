@@ -23,7 +23,9 @@ DenseTensor EmptyLike(const Context& ctx, const Shape& shape, DataType dtype,
   for (const DenseTensor* input : inputs) {
     if (input->numel() != shape.numel()) continue;
     if (input->is_contiguous()) return {ctx, shape, dtype};
-    if (model == nullptr && input->rank() == shape.rank() && std::ranges::count(input->strides(), 0) == 0) model = input;
+    if (model == nullptr && input->rank() == shape.rank() &&
+        std::ranges::count(input->strides(), 0) == 0)
+      model = input;
   }
   if (model == nullptr) return {ctx, shape, dtype};
   const Dims order = AxesByStride(shape, model->strides());

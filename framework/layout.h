@@ -6,9 +6,9 @@
 
 namespace loden {
 
-// An uninitialised result for an element-wise operation on `inputs`. It is row-major, unless none of
-// the inputs that have all its elements is: then its axes lie in memory in the order that the first
-// one's do, as in NumPy, so that nothing has to be transposed.
+// An uninitialised result for an element-wise operation on `inputs`. It is row-major, unless none
+// of the inputs that have all its elements is: then its axes lie in memory in the order that the
+// first one's do, as in NumPy, so that nothing has to be transposed.
 DenseTensor EmptyLike(const Context& ctx, const Shape& shape, DataType dtype,
                       std::span<const DenseTensor* const> inputs);
 

@@ -54,7 +54,8 @@ struct Mapping<T, Functor, TypeList<Outs...>, Inputs...> {
                   std::index_sequence<kOut...> /*outputs*/,
                   std::index_sequence<kIn...> /*inputs*/) {
     const auto make = [&](const Out& out, DataType dtype) {
-      return out.given() != nullptr || lod != nullptr ? out.Get(ctx, shape, dtype) : EmptyLike(ctx, shape, dtype, inputs);
+      return out.given() != nullptr || lod != nullptr ? out.Get(ctx, shape, dtype)
+                                                      : EmptyLike(ctx, shape, dtype, inputs);
     };
     auto results = [&] {
       if constexpr (sizeof...(Outs) == 1) {

@@ -26,8 +26,9 @@ MixedVector<T> ToMixedVector(const Context& ctx, const DenseTensor& tensor) {
   const DenseTensor packed = Contiguous(ctx, tensor);
   MixedVector<T> vector;
   Launch launch(ctx);
-  ForEach(launch, packed.numel(),
-          internal::CopyThread<T>{launch.Overwrite(vector, packed.numel()), launch.Read<T>(packed)});
+  ForEach(
+      launch, packed.numel(),
+      internal::CopyThread<T>{launch.Overwrite(vector, packed.numel()), launch.Read<T>(packed)});
   return vector;
 }
 
@@ -35,7 +36,8 @@ template <Element T>
 DenseTensor FromMixedVector(const Context& ctx, const MixedVector<T>& vector) {
   DenseTensor tensor = Empty(ctx, {std::ssize(vector)}, kDataTypeOf<T>);
   Launch launch(ctx);
-  ForEach(launch, tensor.numel(), internal::CopyThread<T>{launch.Write<T>(tensor), launch.Read(vector)});
+  ForEach(launch, tensor.numel(),
+          internal::CopyThread<T>{launch.Write<T>(tensor), launch.Read(vector)});
   return tensor;
 }
 

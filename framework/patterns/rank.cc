@@ -48,7 +48,8 @@ DenseTensor OrderOf(const Context& ctx, std::span<const int64_t> indices, int64_
 
 DenseTensor RankKeys(const Context& ctx, const DenseTensor& keys, int64_t count) {
   RequireCount(count);
-  LODEN_REQUIRE(count <= keys.extent(-1), kOutOfRange, "cannot pick ", count, " of ", keys.extent(-1), " elements");
+  LODEN_REQUIRE(count <= keys.extent(-1), kOutOfRange, "cannot pick ", count, " of ",
+                keys.extent(-1), " elements");
   return Rank(ctx, keys, count, {}, {});
 }
 
@@ -75,8 +76,8 @@ IndexGroups GroupIndices(const Context& ctx, std::span<const int64_t> indices, i
     if (static_cast<uint64_t>(index) >= static_cast<uint64_t>(limit)) ThrowBadIndex(index, limit);
   }
   const int64_t count = std::ssize(indices);
-  IndexGroups groups{Empty(ctx, {count + 1}, DataType::kInt64), Empty(ctx, {count + 1}, DataType::kInt64),
-                     OrderOf(ctx, indices, limit)};
+  IndexGroups groups{Empty(ctx, {count + 1}, DataType::kInt64),
+                     Empty(ctx, {count + 1}, DataType::kInt64), OrderOf(ctx, indices, limit)};
   const int64_t* order = groups.order.Read<int64_t>(ctx);
   int64_t* distinct = groups.distinct.Write<int64_t>(ctx);
   int64_t* offsets = groups.offsets.Write<int64_t>(ctx);

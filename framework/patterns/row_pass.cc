@@ -17,7 +17,8 @@ int64_t CountGroups(const Context& ctx, const Shape& shape, int axis, bool has_s
     return has_scratch ? std::min<int64_t>(rows, 4096) : rows;
   }
   if (!has_sums) return 0;
-  return std::clamp<int64_t>(std::min(rows / kRowsEach, shape.numel() / (2 * cpu::kTaskElements)), 1, 32);
+  return std::clamp<int64_t>(std::min(rows / kRowsEach, shape.numel() / (2 * cpu::kTaskElements)),
+                             1, 32);
 }
 
 }  // namespace
@@ -34,8 +35,8 @@ void RowPass::AddInput(const DenseTensor* tensor, Role role, DataType seen_as) {
     LODEN_REQUIRE(tensor->shape() == shape_, kInvalidArgument, "shapes ", shape_, " and ",
                   tensor->shape(), " differ");
   } else if (role == Role::kPerColumn) {
-    LODEN_REQUIRE(tensor->rank() == 1 && tensor->numel() == shape_[axis_], kInvalidArgument, "shape ",
-                  tensor->shape(), " is not one value for each of the ", shape_[axis_],
+    LODEN_REQUIRE(tensor->rank() == 1 && tensor->numel() == shape_[axis_], kInvalidArgument,
+                  "shape ", tensor->shape(), " is not one value for each of the ", shape_[axis_],
                   " columns of shape ", shape_);
   } else if (role == Role::kScratch && !ctx_.place().is_cpu()) {
     tensor = &made_[count_].emplace(ctx_, Shape{groups_, shape_[axis_]}, seen_as);
@@ -50,7 +51,8 @@ void RowPass::AddOutput(Out out, Role role, DataType dtype, DataType seen_as) {
     if (given) out.Get(ctx_, {shape_[axis_]}, dtype);  // Before anything is written.
     made = Zeros(ctx_, {groups_, shape_[axis_]}, DataType::kFloat64);
   } else {
-    made = out.Get(ctx_, role == Role::kPerRow ? Shape(shape_.dims().Without(axis_)) : shape_, dtype);
+    made =
+        out.Get(ctx_, role == Role::kPerRow ? Shape(shape_.dims().Without(axis_)) : shape_, dtype);
   }
   uses_[count_++] = {&*made, role, true, seen_as, given && role != Role::kSums};
 }

@@ -9,7 +9,10 @@ namespace loden::internal {
 
 ScatterPlan::ScatterPlan(const Context& ctx, const Indices& indices, const DenseTensor& rows,
                          std::initializer_list<const DenseTensor*> targets)
-    : ctx_(ctx), ids_(&indices.tensor()), rows_(&rows), width_(rows.shape().Product(1, rows.rank())) {
+    : ctx_(ctx),
+      ids_(&indices.tensor()),
+      rows_(&rows),
+      width_(rows.shape().Product(1, rows.rank())) {
   LODEN_REQUIRE(rows.rank() > 0 && rows.shape()[0] == indices.count(), kInvalidArgument, "shape ",
                 rows.shape(), " is not one row for each of ", indices.count(), " indices");
   rows.RequirePlace(ctx.place());

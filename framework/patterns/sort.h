@@ -56,7 +56,8 @@ inline namespace LODEN_BUILD_KIND {
 template <typename T, typename Key>
 DenseTensor SortKeys(const Context& ctx, const Key& key, Order order, const DenseTensor& x) {
   const internal::OrderedBits<Key> bits{key, order == Order::kDescending ? -1 : 0};
-  const DenseTensor row_major = Empty(ctx, x.shape(), kDataTypeOf<decltype(bits(ComputeType<T>()))>);
+  const DenseTensor row_major =
+      Empty(ctx, x.shape(), kDataTypeOf<decltype(bits(ComputeType<T>()))>);
   return MapInto<T>(ctx, bits, {row_major}, x);
 }
 

@@ -35,7 +35,8 @@ enum class RowFor : uint8_t { kEachRow, kEachSequence };
 // Fuses several steps on a ragged batch whose rows have `width` elements. `steps` computes a
 // stretch's part of the result into its Out, and returns it. The CPU cuts a large batch into
 // stretches, so that the steps' temporaries stay small and in the cache, and may run several at
-// once; a long sequence has a stretch, and all the threads, to itself. A device takes the batch whole.
+// once; a long sequence has a stretch, and all the threads, to itself. A device takes the batch
+// whole.
 DenseTensor InStretches(const Context& ctx, const LoD& lod, int64_t width, RowFor rows,
                         const Shape& shape, DataType dtype,
                         FunctionRef<DenseTensor(const Stretch&, Out)> steps);

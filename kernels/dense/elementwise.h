@@ -1,8 +1,8 @@
 #pragma once
 
 // Element-wise operators. Inputs share a dtype, have any layout, and broadcast by NumPy's rule. A
-// ragged input gives a ragged result with its LoD. A new result is row-major, unless the inputs are all transposed, and then it is too. Half types are computed in float32, and integers
-// wrap.
+// ragged input gives a ragged result with its LoD. A new result is row-major, unless the inputs are
+// all transposed, and then it is too. Half types are computed in float32, and integers wrap.
 
 #include "loden/framework/operators/typed_operator.h"
 

@@ -29,7 +29,9 @@ DenseTensor SumKernel(const Context& ctx, const DenseTensor& x, const OptionalAx
                       bool keep_dims, Out out) {
   if constexpr (std::is_same_v<T, bool>) {
     // Counting is common, and a wide copy would be eight times the mask's size.
-    return out.Deliver(ctx, Reduce<uint8_t, int64_t>(ctx, SumOf<int64_t>(), x.Reinterpret(DataType::kUInt8), axes, keep_dims));
+    return out.Deliver(
+        ctx, Reduce<uint8_t, int64_t>(ctx, SumOf<int64_t>(), x.Reinterpret(DataType::kUInt8), axes,
+                                      keep_dims));
   } else if constexpr (std::is_integral_v<T>) {
     return SumIntegers<T>(ctx, x, out, [&](const DenseTensor& wide) {
       return Reduce<int64_t>(ctx, SumOf<int64_t>(), wide, axes, keep_dims);

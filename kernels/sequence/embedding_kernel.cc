@@ -21,8 +21,9 @@ DenseTensor EmbeddingKernel(const Context& ctx, const DenseTensor& table, const 
 
 // `dy` with a row for each id.
 DenseTensor OneRowEach(const Context& ctx, const DenseTensor& dy, const Shape& ids) {
-  LODEN_REQUIRE(dy.rank() >= ids.rank() && std::equal(ids.begin(), ids.end(), dy.shape().begin()), kInvalidArgument,
-                "'dy' has shape ", dy.shape(), ", which does not begin with the ids' shape ", ids);
+  LODEN_REQUIRE(dy.rank() >= ids.rank() && std::equal(ids.begin(), ids.end(), dy.shape().begin()),
+                kInvalidArgument, "'dy' has shape ", dy.shape(),
+                ", which does not begin with the ids' shape ", ids);
   if (ids.rank() == 1) return dy;
   Dims extents{ids.numel()};
   for (int axis = ids.rank(); axis < dy.rank(); ++axis) extents.push_back(dy.shape()[axis]);
@@ -36,8 +37,8 @@ struct IsNot {
 };
 
 template <typename T>
-SelectedRows EmbeddingGradKernel(const Context& ctx, const DenseTensor& dy, const DenseTensor& ids, int64_t height,
-                                 std::optional<int64_t> padding_id) {
+SelectedRows EmbeddingGradKernel(const Context& ctx, const DenseTensor& dy, const DenseTensor& ids,
+                                 int64_t height, std::optional<int64_t> padding_id) {
   dy.RequirePlace(ctx.place());
   DenseTensor rows = OneRowEach(ctx, dy, ids.shape());
   const Indices checked(ctx, ids, height);
@@ -49,7 +50,8 @@ SelectedRows EmbeddingGradKernel(const Context& ctx, const DenseTensor& dy, cons
 }
 
 LODEN_REGISTER_KERNEL("embedding", EmbeddingKernel, FloatTypes, "table", "ids", "padding_id");
-LODEN_REGISTER_KERNEL("embedding_grad", EmbeddingGradKernel, FloatTypes, "dy", "ids", "height", "padding_id");
+LODEN_REGISTER_KERNEL("embedding_grad", EmbeddingGradKernel, FloatTypes, "dy", "ids", "height",
+                      "padding_id");
 
 }  // namespace
 }  // namespace loden

@@ -26,7 +26,8 @@ struct IsNotAmongFew {
 struct IsNotAmongSorted {
   LODEN_HOST_DEVICE bool operator()(int64_t value) const {
     const int64_t* first = tokens;
-    for (size_t left = count; left > 1; left -= left / 2) first += first[left / 2] <= value ? left / 2 : 0;
+    for (size_t left = count; left > 1; left -= left / 2)
+      first += first[left / 2] <= value ? left / 2 : 0;
     return *first != value;
   }
 
@@ -36,7 +37,9 @@ struct IsNotAmongSorted {
 
 // A thread an offset.
 struct CountKeptBefore {
-  LODEN_HOST_DEVICE void operator()(int64_t i) const { kept[i] = offsets[i] == 0 ? 0 : counts[offsets[i] - 1]; }
+  LODEN_HOST_DEVICE void operator()(int64_t i) const {
+    kept[i] = offsets[i] == 0 ? 0 : counts[offsets[i] - 1];
+  }
 
   const int64_t* offsets;
   const int64_t* counts;
@@ -44,10 +47,12 @@ struct CountKeptBefore {
 };
 
 template <typename T>
-Compaction FindKept(const Context& ctx, const DenseTensor& values, const std::vector<int64_t>& tokens) {
+Compaction FindKept(const Context& ctx, const DenseTensor& values,
+                    const std::vector<int64_t>& tokens) {
   if (tokens.size() <= IsNotAmongFew::kMax) {
     IsNotAmongFew few{};
-    for (size_t i = 0; i < IsNotAmongFew::kMax; ++i) few.tokens[i] = tokens[std::min(i, tokens.size() - 1)];
+    for (size_t i = 0; i < IsNotAmongFew::kMax; ++i)
+      few.tokens[i] = tokens[std::min(i, tokens.size() - 1)];
     return Compact<T>(ctx, few, values);
   }
   MixedVector<int64_t> sorted = tokens;
@@ -58,13 +63,16 @@ Compaction FindKept(const Context& ctx, const DenseTensor& values, const std::ve
 template <typename T>
 LoDTensor EraseKernel(const Context& ctx, const LoDTensor& x, const std::vector<int64_t>& tokens) {
   RequireRows(x.lod(), x.values().shape());
-  LODEN_REQUIRE(WidthOf(x.values()) == 1, kInvalidArgument, "each row must be one token, but the shape is ", x.values().shape());
+  LODEN_REQUIRE(WidthOf(x.values()) == 1, kInvalidArgument,
+                "each row must be one token, but the shape is ", x.values().shape());
   if (tokens.empty()) return {Clone(ctx, x.values()), x.lod()};
   const Compaction found = FindKept<T>(ctx, x.values(), tokens);
   const LoD::Level& offsets = x.lod().offsets();
   LoD::Level kept;
   Launch launch(ctx);
-  ForEach(launch, std::ssize(offsets), CountKeptBefore{launch.Read(offsets), launch.Read<int64_t>(found.counts), launch.Overwrite(kept, offsets.size())});
+  ForEach(launch, std::ssize(offsets),
+          CountKeptBefore{launch.Read(offsets), launch.Read<int64_t>(found.counts),
+                          launch.Overwrite(kept, offsets.size())});
   return {Gather(ctx, x.values(), found.kept), x.lod().WithoutLastLevel().WithLastLevel(kept)};
 }
 

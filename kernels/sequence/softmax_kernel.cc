@@ -10,7 +10,9 @@ namespace {
 
 struct PowerBelow {
   template <typename A>
-  LODEN_HOST_DEVICE StoreAs<A> operator()(A x, A top) const { return {Exp(x - top)}; }
+  LODEN_HOST_DEVICE StoreAs<A> operator()(A x, A top) const {
+    return {Exp(x - top)};
+  }
 };
 
 struct SoftmaxSlope {
@@ -18,9 +20,12 @@ struct SoftmaxSlope {
 };
 
 // Runs `steps` on stretches, for a result like `x`.
-LoDTensor Fused(const Context& ctx, const LoDTensor& x, FunctionRef<DenseTensor(const Stretch&, Out)> steps) {
+LoDTensor Fused(const Context& ctx, const LoDTensor& x,
+                FunctionRef<DenseTensor(const Stretch&, Out)> steps) {
   RequireRows(x.lod(), x.values().shape());
-  return {InStretches(ctx, x.lod(), WidthOf(x.values()), RowFor::kEachRow, x.values().shape(), x.dtype(), steps), x.lod()};
+  return {InStretches(ctx, x.lod(), WidthOf(x.values()), RowFor::kEachRow, x.values().shape(),
+                      x.dtype(), steps),
+          x.lod()};
 }
 
 template <typename T, typename A = ComputeType<T>>
@@ -29,9 +34,11 @@ LoDTensor SoftmaxKernel(const Context& ctx, const LoDTensor& x) {
     const LoD& lod = part.lod();
     const DenseTensor rows = part.Rows(x.values());
     const DenseTensor tops = ReduceSequences<T>(ctx, MaxOf<A>(), Rows(ctx, rows), lod);
-    const DenseTensor powers = MapSequences<T>(ctx, PowerBelow(), lod, rows.shape(), rows, PerSequence<>{tops});
+    const DenseTensor powers =
+        MapSequences<T>(ctx, PowerBelow(), lod, rows.shape(), rows, PerSequence<>{tops});
     const DenseTensor totals = ReduceSequences<A>(ctx, ScaledSum<A>(), Rows(ctx, powers), lod);
-    return MapSequencesInto<T>(ctx, Over(), {out}, lod, rows.shape(), As<A>{powers}, PerSequence<A>{totals});
+    return MapSequencesInto<T>(ctx, Over(), {out}, lod, rows.shape(), As<A>{powers},
+                               PerSequence<A>{totals});
   });
 }
 
@@ -42,7 +49,8 @@ LoDTensor SoftmaxGradKernel(const Context& ctx, const LoDTensor& dy, const LoDTe
     const DenseTensor slopes = part.Rows(dy.values());
     const DenseTensor shares = part.Rows(y.values());
     const DenseTensor means = SumOfProducts<T>(ctx, slopes, shares, part.lod());
-    return MapSequencesInto<T>(ctx, SoftmaxSlope(), {out}, part.lod(), shares.shape(), slopes, shares, PerSequence<A>{means});
+    return MapSequencesInto<T>(ctx, SoftmaxSlope(), {out}, part.lod(), shares.shape(), slopes,
+                               shares, PerSequence<A>{means});
   });
 }
 

@@ -7,7 +7,9 @@ namespace {
 
 template <typename T, typename A = ComputeType<T>>
 struct WeightedSum : SumOf<A> {
-  LODEN_HOST_DEVICE WeightedSum ForRow(int64_t row) const { return {{}, weights, Load<A>(weights, row)}; }
+  LODEN_HOST_DEVICE WeightedSum ForRow(int64_t row) const {
+    return {{}, weights, Load<A>(weights, row)};
+  }
   LODEN_HOST_DEVICE A Lift(A element) const { return element * weight; }
 
   const T* weights;
@@ -23,10 +25,12 @@ LoDTensor WeightedKernel(const Context& ctx, const DenseTensor& table, const LoD
   const DenseTensor packed = Contiguous(ctx, weights);
   Launch launch(ctx);
   const WeightedSum<T> reducer{{}, launch.Read<T>(packed), 0};
-  return {ReduceSegments<T>(launch, reducer, rows.Read<T>(launch), launch.Read(ids.lod()), shape), ids.lod().WithoutLastLevel()};
+  return {ReduceSegments<T>(launch, reducer, rows.Read<T>(launch), launch.Read(ids.lod()), shape),
+          ids.lod().WithoutLastLevel()};
 }
 
-LODEN_REGISTER_KERNEL("weighted_pooled_embedding", WeightedKernel, FloatTypes, "table", "ids", "weights", "padding_id");
+LODEN_REGISTER_KERNEL("weighted_pooled_embedding", WeightedKernel, FloatTypes, "table", "ids",
+                      "weights", "padding_id");
 
 }  // namespace
 }  // namespace loden

@@ -12,7 +12,8 @@ SelectedRows Concatenated(const Context& ctx, const std::vector<SelectedRows>& t
   MixedVector<int64_t> rows;
   std::vector<DenseTensor> values;
   for (const SelectedRows& tensor : tensors) {
-    LODEN_REQUIRE(tensor.shape() == tensors[0].shape(), kInvalidArgument, "cannot merge rows of shapes ", tensors[0].shape(), " and ", tensor.shape());
+    LODEN_REQUIRE(tensor.shape() == tensors[0].shape(), kInvalidArgument,
+                  "cannot merge rows of shapes ", tensors[0].shape(), " and ", tensor.shape());
     rows.append_range(tensor.rows());
     values.push_back(tensor.values());
   }
@@ -31,13 +32,16 @@ SelectedRows Merge(const Context& ctx, const SelectedRows& x) {
   const DenseTensor order = To(ctx, groups.order);
   const Rows rows(ctx, x.values(), order, std::nullopt);
   return {VectorOf(groups.distinct),
-          ReduceSequences<T>(ctx, ScaledSum<ComputeType<T>>(), rows, LoD().WithLastLevel(VectorOf(groups.offsets))), x.height()};
+          ReduceSequences<T>(ctx, ScaledSum<ComputeType<T>>(), rows,
+                             LoD().WithLastLevel(VectorOf(groups.offsets))),
+          x.height()};
 }
 
 template <typename T>
 SelectedRows MergeKernel(const Context& ctx, const std::vector<SelectedRows>& tensors) {
   LODEN_REQUIRE(!tensors.empty(), kInvalidArgument, "there are no tensors to merge");
-  return tensors.size() == 1 ? Merge<T>(ctx, tensors[0]) : Merge<T>(ctx, Concatenated(ctx, tensors));
+  return tensors.size() == 1 ? Merge<T>(ctx, tensors[0])
+                             : Merge<T>(ctx, Concatenated(ctx, tensors));
 }
 
 LODEN_REGISTER_KERNEL("merge_rows", MergeKernel, FloatTypes, "tensors");

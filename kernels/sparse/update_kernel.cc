@@ -14,7 +14,8 @@ using Sparse = const SelectedRows&;
 template <typename T>
 void AddRows(const Context& ctx, const DenseTensor& dense, Sparse x, double scale) {
   const DenseTensor rows = FromMixedVector(ctx, x.rows());
-  ScatterAddRows<T>(ctx, Indices(ctx, rows, x.height()), x.values(), dense, static_cast<ComputeType<T>>(scale));
+  ScatterAddRows<T>(ctx, Indices(ctx, rows, x.height()), x.values(), dense,
+                    static_cast<ComputeType<T>>(scale));
 }
 
 template <typename T>
@@ -51,8 +52,10 @@ struct AdagradStep {
 };
 
 template <typename T, typename A = ComputeType<T>>
-void AdagradKernel(const Context& ctx, DenseTensor& weights, DenseTensor& moments, Sparse gradient, double learning_rate, double epsilon) {
-  LODEN_REQUIRE(static_cast<A>(epsilon) > 0, kInvalidArgument, "epsilon must be positive, but is ", epsilon);
+void AdagradKernel(const Context& ctx, DenseTensor& weights, DenseTensor& moments, Sparse gradient,
+                   double learning_rate, double epsilon) {
+  LODEN_REQUIRE(static_cast<A>(epsilon) > 0, kInvalidArgument, "epsilon must be positive, but is ",
+                epsilon);
   const DenseTensor rows = FromMixedVector(ctx, gradient.rows());
   UpdateRows<T>(ctx, AdagradStep<A>{static_cast<A>(learning_rate), static_cast<A>(epsilon)},
                 Indices(ctx, rows, gradient.height()), gradient.values(), weights, As<A>{moments});
@@ -62,7 +65,8 @@ LODEN_REGISTER_KERNEL("add_to_dense", AddToDenseKernel, FloatTypes, "dense", "x"
 LODEN_REGISTER_KERNEL("to_dense", ToDenseKernel, FloatTypes, "x");
 LODEN_REGISTER_KERNEL("scale_rows", ScaleKernel, FloatTypes, "x", "scale");
 LODEN_REGISTER_KERNEL("sparse_sgd", SgdKernel, FloatTypes, "weights", "gradient", "learning_rate");
-LODEN_REGISTER_KERNEL("sparse_adagrad", AdagradKernel, FloatTypes, "weights", "moments", "gradient", "learning_rate", Parameter("epsilon", kDefaultAdagradEpsilon));
+LODEN_REGISTER_KERNEL("sparse_adagrad", AdagradKernel, FloatTypes, "weights", "moments", "gradient",
+                      "learning_rate", Parameter("epsilon", kDefaultAdagradEpsilon));
 
 }  // namespace
 }  // namespace loden

@@ -20,8 +20,8 @@ void AddAndClear(double* totals, void* terms, DataType dtype, int64_t count);
 void CopyStrided(void* to, int64_t to_stride, const void* from, int64_t from_stride, int64_t count,
                  int64_t element_bytes);
 
-// Sets to[row * to_pitch + column] to from[column * from_pitch + row], for elements of up to 8 bytes
-// and at least 4 rows and columns.
+// Sets to[row * to_pitch + column] to from[column * from_pitch + row], for elements of up to 8
+// bytes and at least 4 rows and columns.
 void TransposeBlock(void* to, int64_t to_pitch, const void* from, int64_t from_pitch, int64_t rows,
                     int64_t columns, int64_t element_bytes);
 

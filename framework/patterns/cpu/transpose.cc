@@ -50,7 +50,8 @@ void TransposeInSquares(Word* to, int64_t to_pitch, const Word* from, int64_t fr
         for (int i = kSide; i < 2 * kSide; ++i)
           __builtin_prefetch(along_source ? source + i * from_pitch : target + i * to_pitch);
       }
-      TransposeSquare<kSide>(target, to_pitch, source, from_pitch, std::make_integer_sequence<int, kSide>());
+      TransposeSquare<kSide>(target, to_pitch, source, from_pitch,
+                             std::make_integer_sequence<int, kSide>());
     }
   }
 }
@@ -65,7 +66,8 @@ void TransposeBlock(void* to, int64_t to_pitch, const void* from, int64_t from_p
         // Only AVX-512 interleaves across the halves of a vector in one step.
         constexpr int kBytes = decltype(bytes)::value == 64 ? 64 : 16;
         TransposeInSquares<std::min<int>(16, kBytes / sizeof(Word))>(
-            static_cast<Word*>(to), to_pitch, static_cast<const Word*>(from), from_pitch, rows, columns);
+            static_cast<Word*>(to), to_pitch, static_cast<const Word*>(from), from_pitch, rows,
+            columns);
       });
     }
   });

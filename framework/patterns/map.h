@@ -25,9 +25,7 @@
 #endif
 
 namespace loden {
-namespace internal {
-
-inline namespace LODEN_BUILD_KIND {
+namespace internal::inline LODEN_BUILD_KIND {
 
 template <typename T, typename Functor, typename OutTypes, typename... Inputs>
 struct Mapping;
@@ -65,7 +63,7 @@ struct Mapping<T, Functor, TypeList<Outs...>, Inputs...> {
       }
     }();
     const Use uses[] = {
-        {&Nth<kOut>(results), Role::kElements, true, kDataTypeOf<Tiled<Outs>>,
+        {Nth<kOut>(&results), Role::kElements, true, kDataTypeOf<Tiled<Outs>>,
          outs[kOut].given() != nullptr}...,
         {inputs[kIn], Operand<T, Inputs>::kRole, false, kDataTypeOf<Tiled<Held<Inputs>>>}...};
 #ifndef __CUDACC__
@@ -88,11 +86,11 @@ struct Mapping<T, Functor, TypeList<Outs...>, Inputs...> {
   using Tiled = std::conditional_t<std::is_same_v<U, BFloat16>, U, ComputeType<U>>;
 
   template <size_t kIndex, typename Made>
-  static const DenseTensor& Nth(const Made& results) {
+  static const DenseTensor* Nth(const Made* results) {
     if constexpr (sizeof...(Outs) == 1) {
       return results;
     } else {
-      return std::get<kIndex>(results);
+      return &std::get<kIndex>(*results);
     }
   }
 };
@@ -105,8 +103,7 @@ using MappingOf =
                                         ComputeType<typename Operand<T, Inputs>::Type>...>>::Types,
             Inputs...>;
 
-}  // namespace LODEN_BUILD_KIND
-}  // namespace internal
+}  // namespace internal::inline LODEN_BUILD_KIND
 
 inline namespace LODEN_BUILD_KIND {
 

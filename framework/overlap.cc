@@ -20,9 +20,12 @@ bool AreSameElements(const DenseTensor& a, const DenseTensor& b) {
 
 void RequireApart(const DenseTensor& a, const DenseTensor& b) {
   // Views with gaps, such as two halves of each row, may interleave.
-  const bool has_gaps = !a.is_contiguous() && !b.is_contiguous() &&
-                        a.UnorderedExtent().data() != b.UnorderedExtent().data();
-  LODEN_REQUIRE(has_gaps || !MayOverlap(a, b), kInvalidArgument, "two outputs, of shapes ",
+  const auto has_gaps = [](const DenseTensor& view) {
+    return std::ssize(view.UnorderedExtent()) > view.numel() * SizeOf(view.dtype());
+  };
+  const bool may_interleave =
+      has_gaps(a) && has_gaps(b) && a.UnorderedExtent().data() != b.UnorderedExtent().data();
+  LODEN_REQUIRE(may_interleave || !MayOverlap(a, b), kInvalidArgument, "two outputs, of shapes ",
                 a.shape(), " and ", b.shape(), ", overlap");
 }
 

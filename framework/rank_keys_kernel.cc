@@ -80,14 +80,28 @@ void SortRuns(Launch& launch, const Key* keys, const PrepareThread& input, int64
 #endif
 }
 
+void RequireNoLonger(const LoD& kept, const LoD& lod) {
+  bool fits = kept.depth() > 0 && kept.sequence_count() == lod.sequence_count();
+  const int64_t* taken = fits ? kept.offsets().data() : nullptr;
+  const int64_t* offsets = lod.offsets().data();
+  for (int64_t i = 0, count = lod.sequence_count(); fits && i < count; ++i)
+    fits = taken[i + 1] - taken[i] <= offsets[i + 1] - offsets[i];
+  LODEN_REQUIRE(fits, kInvalidArgument, "cannot pick sequences of ", kept, " from ", lod);
+}
+
 // See RankKeys. Without levels in `lod`, the last axis is one sequence, of which `count` are kept.
 template <typename Key>
 DenseTensor RankKeysKernel(const Context& ctx, const DenseTensor& keys, int64_t count,
                            const LoD& lod, const LoD& kept_lod) {
   const bool ragged = lod.depth() > 0;
   const int64_t rows = keys.extent(-1);
-  LODEN_REQUIRE(!ragged || rows == lod.row_count(), kInvalidArgument, "the LoD covers ",
-                lod.row_count(), " keys, not ", rows);
+  if (ragged) {
+    RequireRows(lod, {rows});
+    RequireNoLonger(kept_lod, lod);
+  } else {
+    LODEN_REQUIRE(0 <= count && count <= rows, kOutOfRange, "cannot pick ", count, " of ", rows,
+                  " elements");
+  }
   Shape shape = keys.shape();
   shape.SetExtent(shape.rank() - 1, ragged ? kept_lod.row_count() : count);
   DenseTensor result = Empty(ctx, shape, DataType::kInt64);

@@ -15,6 +15,14 @@ void RequireSameRows(const Shape& ragged, const Shape& other) {
                 " would not keep the rows of a ragged tensor of shape ", ragged);
 }
 
+// The last one, unless the operator has an attribute "axis".
+int64_t RowAxis(const std::vector<Parameter>& parameters, std::span<const Value* const> arguments) {
+  const size_t i = std::ranges::find(parameters, "axis", &Parameter::name) - parameters.begin();
+  return i < arguments.size() && arguments[i]->kind() == ValueKind::kInt
+             ? arguments[i]->As<int64_t>()
+             : -1;
+}
+
 }  // namespace
 
 KeptLoD::KeptLoD(const Schema& schema, std::span<const Value* const> arguments) {
@@ -31,8 +39,10 @@ KeptLoD::KeptLoD(const Schema& schema, std::span<const Value* const> arguments) 
                   ragged.lod(), ", not ", *lod_);
     const Shape& shape = ragged.values().shape();
     if (parameter.ragged == RaggedUse::kRowWise) {
-      LODEN_REQUIRE(shape.rank() > 1, kInvalidArgument, "ragged '", parameter.name, "' has shape ",
-                    shape, ", so its last axis runs across its sequences");
+      const int64_t axis = RowAxis(parameters, arguments);
+      LODEN_REQUIRE(shape.Axis(axis) != 0, kInvalidArgument, "ragged '", parameter.name,
+                    "' has shape ", shape, ", so its ", axis == -1 ? "last axis" : "axis 0",
+                    " runs across its sequences");
       continue;
     }
     for (size_t j = 0; j < arguments.size(); ++j) {

@@ -134,6 +134,9 @@ Planner::Planner(Launch& launch, const Shape& shape, std::span<const Use> uses, 
   }
   plan_.segments = lod == nullptr ? Segments{nullptr, 0, 0} : launch.Read(*lod);
   SetAxes(plan_, shape, strides, along, lod != nullptr);
+  // Empty rows are visited only if each has a result of its own.
+  const auto is_per_row = [](const Use& use) { return use.written && use.role == Role::kPerRow; };
+  if (plan_.width() == 0 && std::ranges::none_of(uses, is_per_row)) plan_.row_count = 0;
 }
 
 const DenseTensor& Planner::Protect(const Context& ctx, const Use& input, std::span<const Use> uses,

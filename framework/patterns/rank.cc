@@ -48,8 +48,6 @@ DenseTensor OrderOf(const Context& ctx, std::span<const int64_t> indices, int64_
 
 DenseTensor RankKeys(const Context& ctx, const DenseTensor& keys, int64_t count) {
   RequireCount(count);
-  LODEN_REQUIRE(count <= keys.extent(-1), kOutOfRange, "cannot pick ", count, " of ",
-                keys.extent(-1), " elements");
   return Rank(ctx, keys, count, {}, {});
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "loden/framework/creation.h"
+#include "loden/framework/overlap.h"
 #include "loden/framework/patterns/cpu/tasks.h"
 
 namespace loden::internal {
@@ -13,6 +14,7 @@ int64_t CountGroups(const Context& ctx, const Shape& shape, int axis, bool has_s
   constexpr int64_t kRowsEach = 32;  // So that the sums are a small part of the memory.
   const int64_t rows = shape.Product(0, axis) * shape.Product(axis + 1, shape.rank());
   if (!ctx.place().is_cpu()) {
+    if (shape[axis] == 0) return 1;
     if (has_sums) return std::clamp<int64_t>(rows / kRowsEach, 1, 2048);
     return has_scratch ? std::min<int64_t>(rows, 4096) : rows;
   }
@@ -47,6 +49,10 @@ void RowPass::AddInput(const DenseTensor* tensor, Role role, DataType seen_as) {
 void RowPass::AddOutput(Out out, Role role, DataType dtype, DataType seen_as) {
   std::optional<DenseTensor>& made = made_[count_];
   const bool given = out.given() != nullptr;
+  for (const DenseTensor* other : given_) {
+    if (given && other != nullptr) RequireApart(*out.given(), *other);
+  }
+  given_[count_] = out.given();
   if (role == Role::kSums) {
     if (given) out.Get(ctx_, {shape_[axis_]}, dtype);  // Before anything is written.
     made = Zeros(ctx_, {groups_, shape_[axis_]}, DataType::kFloat64);

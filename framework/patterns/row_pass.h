@@ -31,6 +31,7 @@ class RowPass {
   int axis_;
   int64_t groups_;
   size_t count_ = 0;
+  std::array<const DenseTensor*, kMaxOperands> given_ = {};
   std::array<Use, kMaxOperands> uses_;
   std::array<std::optional<DenseTensor>, kMaxOperands> made_;
 };

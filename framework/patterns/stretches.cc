@@ -11,7 +11,7 @@
 namespace loden {
 namespace {
 
-// Few enough that no pattern shares a stretch between threads.
+// Few enough that a stretch and its temporaries stay in the second-level cache.
 constexpr int64_t kStretchElements = 2 * cpu::kTaskElements;
 
 struct Cut {

@@ -28,7 +28,9 @@ struct Standardizer {
 template <typename A>
 LODEN_HOST_DEVICE auto Standardize(auto row, auto x, A epsilon) {
   const A share = 1 / static_cast<A>(row.size());
-  auto mean = row.Sum([=](int64_t j) { return x[j]; }) * share;
+  // Measured from one element, the mean of equal ones is exact.
+  const auto origin = x[0];
+  auto mean = origin + row.Sum([=](int64_t j) { return x[j] - origin; }) * share;
   const auto squares = row.Sum([=](int64_t j) { return (x[j] - mean) * (x[j] - mean); });
   return Standardizer<decltype(mean)>{mean, 1 / Sqrt(squares * share + epsilon)};
 }
@@ -78,7 +80,7 @@ using Tensor = const DenseTensor&;
 using OptionalTensor = const std::optional<DenseTensor>&;
 
 DenseTensor RowOr(const Context& ctx, OptionalTensor row, Tensor x, double value) {
-  return row ? *row : Full(ctx, {x.extent(-1)}, value, x.dtype());
+  return row ? *row : Full(ctx, {}, value, x.dtype()).BroadcastTo({x.extent(-1)});
 }
 
 template <typename T, typename A = ComputeType<T>>

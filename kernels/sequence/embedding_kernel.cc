@@ -49,7 +49,7 @@ SelectedRows EmbeddingGradKernel(const Context& ctx, const DenseTensor& dy, cons
   return {ToMixedVector<int64_t>(ctx, Gather(ctx, flat, kept)), Gather(ctx, rows, kept), height};
 }
 
-LODEN_REGISTER_KERNEL("embedding", EmbeddingKernel, FloatTypes, "table", "ids", "padding_id");
+LODEN_REGISTER_KERNEL("embedding", EmbeddingKernel, NumberTypes, "table", "ids", "padding_id");
 LODEN_REGISTER_KERNEL("embedding_grad", EmbeddingGradKernel, FloatTypes, "dy", "ids", "height",
                       "padding_id");
 

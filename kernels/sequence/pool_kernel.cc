@@ -22,24 +22,24 @@ DenseTensor PoolRows(const Context& ctx, const Rows& rows, const LoD& lod, Pool 
                      double pad_value) {
   using A = ComputeType<T>;
   RequireRows(lod, {rows.count()});
-  const auto pad = static_cast<A>(pad_value);
-  switch (mode) {
-    case Pool::kSum:
-    case Pool::kMean:
-    case Pool::kSqrt:
-      return ReduceSequences<T>(ctx, ScaledSum<A>(DivisorOf(mode), pad), rows, lod);
-    case Pool::kMax:
-      return ReduceSequences<T>(ctx, MaxOf<A>{{pad}}, rows, lod);
-    case Pool::kMin:
-      return ReduceSequences<T>(ctx, MinOf<A>{{pad}}, rows, lod);
-    case Pool::kFirst:
-    case Pool::kLast: {
-      Launch launch(ctx);
-      const PickEnd pick{launch.Read(lod.offsets()), mode == Pool::kLast ? 1 : 0};
-      return GatherRows<T>(launch, rows, lod.sequence_count(), pick, Convert<T>(pad));
-    }
+  const auto pad = Convert<A>(pad_value);
+  if (mode == Pool::kFirst || mode == Pool::kLast) {
+    LODEN_REQUIRE(std::is_floating_point_v<A> || static_cast<double>(pad) == pad_value,
+                  kInvalidArgument, kDataTypeOf<T>, " cannot hold the pad value ", pad_value);
+    Launch launch(ctx);
+    const PickEnd pick{launch.Read(lod.offsets()), mode == Pool::kLast ? 1 : 0};
+    return GatherRows<T>(launch, rows, lod.sequence_count(), pick, Convert<T>(pad));
   }
-  Throw(ErrorCode::kInvalidArgument, "there is no pooling mode ", static_cast<int>(mode));
+  LODEN_REQUIRE(mode < Pool::kFirst, kInvalidArgument, "there is no pooling mode ",
+                static_cast<int>(mode));
+  if constexpr (std::is_integral_v<T>) {
+    Throw(ErrorCode::kInvalidArgument, "only the first or last rows of ", kDataTypeOf<T>,
+          " can be pooled");
+  } else {
+    if (mode == Pool::kMax) return ReduceSequences<T>(ctx, MaxOf<A>{{pad}}, rows, lod);
+    if (mode == Pool::kMin) return ReduceSequences<T>(ctx, MinOf<A>{{pad}}, rows, lod);
+    return ReduceSequences<T>(ctx, ScaledSum<A>(DivisorOf(mode), pad), rows, lod);
+  }
 }
 
 template <typename T>
@@ -56,7 +56,7 @@ LoDTensor PooledEmbeddingKernel(const Context& ctx, const DenseTensor& table, co
           ids.lod().WithoutLastLevel()};
 }
 
-LODEN_REGISTER_KERNEL("sequence_pool", SequencePoolKernel, FloatTypes, "x", "mode",
+LODEN_REGISTER_KERNEL("sequence_pool", SequencePoolKernel, NumberTypes, "x", "mode",
                       Parameter("pad_value", 0.0));
 LODEN_REGISTER_KERNEL("pooled_embedding", PooledEmbeddingKernel, FloatTypes, "table", "ids", "mode",
                       Parameter("pad_value", 0.0), "padding_id");

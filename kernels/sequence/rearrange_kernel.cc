@@ -83,7 +83,7 @@ LoDTensor Reshape(const Context& ctx, const LoDTensor& x, int64_t width) {
   RequireSequences(x.lod());
   LODEN_REQUIRE(width > 0, kInvalidArgument, "rows cannot have width ", width);
   const DenseTensor& values = x.values();
-  const int64_t old_width = values.shape().Product(1, values.rank());
+  const int64_t old_width = WidthOf(values);
   LoD lod = x.lod();
   if (width != old_width) {
     const std::span<const int64_t> offsets = lod.offsets().HostRead();

@@ -144,7 +144,7 @@ DenseTensor SumCopies(const Context& ctx, const DenseTensor& input, const Copies
   const CopySum<T> sum{.runs = {launch.Read(copies.runs), count, copies.runs.back()},
                        .lists = launch.Read(copies.lists),
                        .firsts = launch.Read(copies.firsts),
-                       .width = input.shape().Product(1, input.rank()),
+                       .width = WidthOf(input),
                        .in_elements = packed.numel(),
                        .in = launch.Read<T>(packed),
                        .out = launch.Write<T>(sums)};

@@ -33,10 +33,11 @@ std::tuple<SelectedRows, DenseTensor> WeightedGradKernel(
       [&](const Stretch& part, Out out) {
         const DenseTensor rows = Embedding(ctx, table, part.Rows(ids.values()), padding_id);
         const DenseTensor slopes = part.Sequences(dy);
-        if (width == 1)
+        if (width == 1) {
           return MapSequencesInto<T>(ctx, Times(), {out}, part.lod(), {rows.numel()},
                                      rows.Reshape({rows.numel()}),
                                      PerSequence<>{slopes.Squeeze(1)});
+        }
         const DenseTensor spread = SequenceExpandAs(ctx, slopes, part.lod()).values();
         return MapRows<T>(ctx, Dot(), spread, rows.Reshape(spread.shape().dims()),
                           OutPerRow<>{out});

@@ -96,7 +96,7 @@ LoDTensor EnumerateGrad(const Context& ctx, const LoDTensor& dy, int64_t start) 
 int64_t CheckFilter(const LoDTensor& x, const DenseTensor& filter, Window window) {
   RequireSequences(x.lod());
   filter.RequireDataType(x.dtype());
-  const int64_t width = x.values().shape().Product(1, x.values().rank());
+  const int64_t width = WidthOf(x.values());
   const int64_t depth = Shape{window.length, width}.numel();
   LODEN_REQUIRE(filter.rank() == 2 && filter.extent(0) == depth, kInvalidArgument,
                 "for windows of ", window.length, " rows of ", width, " the filter must be [",
@@ -111,7 +111,7 @@ void ForEachBlockOfWindows(const Context& ctx, const DenseTensor& values, const 
                            Window window, const Use& use) {
   constexpr int64_t kFewestRows = 512;  // With fewer, reading the filter would take the time.
   const int64_t block_elements = ctx.place().is_cpu() ? 1 << 19 : 1 << 24;
-  const int64_t depth = Shape{window.length, values.shape().Product(1, values.rank())}.numel();
+  const int64_t depth = Shape{window.length, WidthOf(values)}.numel();
   const int64_t block = std::max(kFewestRows, block_elements / std::max<int64_t>(depth, 1));
   const int64_t rows = lod.row_count();
   const DenseTensor packed = Contiguous(ctx, values);

@@ -121,7 +121,8 @@ LabelledText ReadLabelledText(const std::filesystem::path& path) {
   std::vector<Example> training;
   std::vector<Example> held_out;
   for (Label& label : labels) {
-    // This order is as good as random, and keeps copies of a line together: on one side of the cut.
+    // This order is as good as random, and keeps copies of a line together, so few straddle the
+    // cut.
     std::ranges::sort(label.examples, {}, &Example::hash);
     const size_t cut = held_out.size() + HeldOutCount(label);
     for (Example& example : label.examples) {

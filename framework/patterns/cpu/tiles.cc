@@ -93,7 +93,7 @@ void Walk(const Context& ctx, const Plan& plan, const Tiling& tiling, int64_t gr
 
 void MapTiles(const Context& ctx, Plan& plan, const TileLoop* loop) {
   const int64_t width = plan.width();
-  if (plan.row_count == 0 || width == 0) return;
+  if (plan.row_count == 0) return;
   Tiling tiling{.transposed = ChooseRows(plan), .streams = Streams(plan)};
   const int64_t height = plan.extents[plan.row_axis()];
   if (tiling.transposed) {
@@ -115,6 +115,7 @@ void MapTiles(const Context& ctx, Plan& plan, const TileLoop* loop) {
 }
 
 void MapRowTiles(const Context& ctx, const Plan& plan, int64_t groups, TileLoop loop) {
+  if (plan.row_count == 0) return;
   constexpr int64_t kMaxBuffer = 1 << 18;
   const int64_t width = std::max<int64_t>(plan.width(), 1);
   Tiling tiling{.transposed = IsTransposed(plan, plan.row_axis()),

@@ -24,6 +24,11 @@ struct Runs {
   int64_t rows;
 };
 
+Runs RunsOf(Launch& launch, const LoD& lod, int64_t rows) {
+  if (lod.depth() == 0) return {{nullptr, 1, rows}, rows};
+  return {launch.Read(lod), rows};
+}
+
 // A thread a key, and a run's offset.
 struct PrepareThread {
   LODEN_HOST_DEVICE void operator()(int64_t i) const {
@@ -108,8 +113,8 @@ DenseTensor RankKeysKernel(const Context& ctx, const DenseTensor& keys, int64_t 
   if (result.numel() == 0) return result;
   const DenseTensor packed = Contiguous(ctx, keys);
   Launch launch(ctx);
-  const Runs runs{ragged ? launch.Read(lod) : Segments{nullptr, 1, rows}, rows};
-  const Runs kept{ragged ? launch.Read(kept_lod) : Segments{nullptr, 1, count}, result.extent(-1)};
+  const Runs runs = RunsOf(launch, lod, rows);
+  const Runs kept = RunsOf(launch, ragged ? kept_lod : lod, result.extent(-1));
   const int64_t batches = keys.numel() / rows;
   const Key* data = launch.Read<Key>(packed);
   auto* out = launch.Write<int64_t>(result);

@@ -253,9 +253,10 @@ LODEN_TEST(Embedding, ABadIdIsAnErrorOfEveryOperator) {
     const LoDTensor ids =
         To(ctx(), LoDTensor(FromVector(numbers), LoD::FromLengths({{count - 1, 1}})));
     const DenseTensor weights = Zeros(ctx(), {count});
+    const std::string cause = StrCat(": index ", bad, " is out of range for 4 rows");
     const auto expect_error = [&](const std::string& name, const Values& arguments) {
       LODEN_EXPECT_ERROR((Operator::Get(name).Call(ctx(), arguments), ctx().Synchronize()),
-                         kOutOfRange, StrCat(name, ": index ", bad, " is out of range for 4 rows"));
+                         kOutOfRange, name + cause);
     };
     expect_error("weighted_pooled_embedding", {table, ids, weights});
     expect_error("embedding_grad", {Zeros(ctx(), {count, 3}), ids.values(), 4});

@@ -276,7 +276,7 @@ TEST_P(Sequences, ErrorsNameTheOperatorAndTheValues) {
   LODEN_EXPECT_ERROR(Embedding(ctx(), Zeros(ctx(), {}), ids), kInvalidArgument, "rank 0");
   LODEN_EXPECT_ERROR(Embedding(ctx(), table, To(Context("sim:1"), ids)), kInvalidArgument, "sim:1");
   LODEN_EXPECT_ERROR(PooledEmbedding(ctx(), table, {ids, lod}, Pool::kSum), kInvalidArgument,
-                     "pooled_embedding: indices must have one axis, not shape [2, 2]");
+                     "pooled_embedding: ids must have one axis, not shape [2, 2]");
 }
 
 TEST_P(Sequences, DocumentsPoolToSentencesAndThenToOneRowEach) {

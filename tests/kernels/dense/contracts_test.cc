@@ -230,6 +230,10 @@ LODEN_TEST(EveryOperator, ThatTakesARaggedTensorKeepsItsLoD) {
       if (call.arguments[i].As<DenseTensor>().extent(0) != lod.row_count()) continue;
       Call ragged = call;
       ragged.arguments[i] = LoDTensor(call.arguments[i].As<DenseTensor>(), lod);
+      if (call.op().name() == "softmax" && call.arguments.size() > 1) {  // Along axis 0.
+        LODEN_EXPECT_ERROR(ragged.Run(ctx()), kInvalidArgument, "runs across its sequences");
+        continue;
+      }
       EXPECT_THAT(ragged.Run(ctx())[0], TensorEq(ElementsOf(call.Run(ctx())[0])).WithLoD(lod))
           << ragged;
       ++ragged_calls;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "loden/framework/patterns/cpu/runs.h"
@@ -11,8 +12,9 @@ namespace {
 template <int kSide, typename Word, int... k>
 void TransposeSquare(Word* to, int64_t to_pitch, const Word* from, int64_t from_pitch,
                      std::integer_sequence<int, k...> /*lanes*/) {
-  using Vector [[gnu::vector_size(kSide * sizeof(Word)), gnu::aligned(1), gnu::may_alias]] = Word;
-  Vector square[kSide] = {*reinterpret_cast<const Vector*>(from + k * from_pitch)...};
+  using Vector [[gnu::vector_size(kSide * sizeof(Word))]] = Word;
+  Vector square[kSide];
+  (std::memcpy(&square[k], from + k * from_pitch, sizeof(Vector)), ...);
 #pragma GCC unroll 4
   for (int round = 1; round < kSide; round *= 2) {
     Vector mixed[kSide];
@@ -25,7 +27,7 @@ void TransposeSquare(Word* to, int64_t to_pitch, const Word* from, int64_t from_
     }
     ((square[k] = mixed[k]), ...);
   }
-  ((*reinterpret_cast<Vector*>(to + k * to_pitch) = square[k]), ...);
+  (std::memcpy(to + k * to_pitch, &square[k], sizeof(Vector)), ...);
 }
 
 // In the largest squares that fit. The last in each direction may overlap the one before.

@@ -61,8 +61,8 @@ auto ReduceRun(const Reducer& reducer, const T* data, int64_t count) {
   const VectorReducer<Reducer, kLanes> vectors{reducer};
   const auto lift = [&](int64_t i) { return reducer.Lift(Load<A>(data, i)); };
   const T* const end = data + count;
-  // Only AVX-512 masks a load of any type.
-  constexpr bool kMasks = kLanes * sizeof(A) == 64;
+  // Only AVX-512 masks loads well, and GCC only where they need no widening.
+  constexpr bool kMasks = kLanes * sizeof(A) == 64 && sizeof(T) == sizeof(A);
   if (!kMasks && count < kLanes) {
     A total = reducer.Identity();
     for (int64_t i = 0; i < count; ++i, KeepLoopSimple()) total = reducer.Combine(total, lift(i));

@@ -18,10 +18,27 @@ void ConvertLoop(To* to, const From* from, int64_t count) {
   for (int64_t i = 0; i < count; ++i) Store(to, i, Load<ComputeType<To>>(from, i));
 }
 
+// Between a tensor of bfloat16 and a buffer, whose turns put the processor off its own prefetching.
+template <typename To, typename From>
+void ConvertAhead(To* to, const From* from, int64_t count) {
+  constexpr int64_t kStep = 64;
+  constexpr int64_t kAhead = 1024;
+  int64_t done = 0;
+  for (; done + kStep <= count; done += kStep) {
+    for (const int64_t at : {done + kAhead, done + kAhead + kStep / 2})
+      HalfType<To> ? __builtin_prefetch(to + at, 1) : __builtin_prefetch(from + at);
+    ConvertLoop(to + done, from + done, kStep);
+  }
+  ConvertLoop(to + done, from + done, count - done);
+}
+
 template <typename To, typename From>
 void ConvertTyped(To* to, const From* from, int64_t count) {
   if constexpr (std::is_same_v<To, From>) {
     std::copy_n(from, count, to);
+  } else if constexpr ((std::is_same_v<To, float> && std::is_same_v<From, BFloat16>) ||
+                       (std::is_same_v<To, BFloat16> && std::is_same_v<From, float>)) {
+    RunVectorized([=](auto /*bytes*/) { ConvertAhead(to, from, count); });
   } else if constexpr (std::is_same_v<To, float> && std::is_same_v<From, Float16>) {
     const int64_t done = ExplicitVectors::Best().widen_float16(to, &from->bits, count);
     ConvertLoop(to + done, from + done, count - done);

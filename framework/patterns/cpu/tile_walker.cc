@@ -23,10 +23,13 @@ class Buffers {
   explicit Buffers(const Context& ctx) : ctx_(ctx) {}
 
   std::byte* Take(int64_t bytes) {
-    bytes = RoundUp(bytes, kLine);
+    // The processor confuses addresses that are whole pages apart.
+    constexpr int64_t kStagger = 7 * kLine;
+    bytes = RoundUp(bytes, kLine) + (bytes >= 4096 ? kStagger : 0);
     if (bytes <= kStackBytes - used_) return stack_ + std::exchange(used_, used_ + bytes);
-    return static_cast<std::byte*>(
-        blocks_.emplace_back(bytes, ctx_.allocator(), ctx_.stream()).Write(ctx_.stream()));
+    const int64_t skipped = kStagger * (std::ssize(blocks_) + 1);
+    const Storage& block = blocks_.emplace_back(bytes + skipped, ctx_.allocator(), ctx_.stream());
+    return static_cast<std::byte*>(block.Write(ctx_.stream())) + skipped;
   }
 
  private:

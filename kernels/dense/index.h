@@ -31,8 +31,8 @@ inline DenseTensor Gather(const Context& ctx, const DenseTensor& x, const DenseT
 }
 
 // `x`, with `updates` added to its entries at `indices`; they have the shape that Gather gives.
-// Repeated indices add up, in a fixed order. With `x` as `out`, it touches only those entries. For
-// floats, int32 and int64.
+// Repeated indices add up, in a fixed order. For floats, int32 and int64. In place, along axis 0 of
+// a contiguous `x`, it touches only those entries.
 inline DenseTensor ScatterAdd(const Context& ctx, const DenseTensor& x, const DenseTensor& indices,
                               const DenseTensor& updates, int64_t axis = 0, Out out = {}) {
   return CallOperator<"scatter_add">(ctx, x, indices, updates, axis, out);

@@ -1,7 +1,7 @@
 #pragma once
 
-// Look-ups in a table of floats. Ids are int32 or int64. One that is out of range is an error: at
-// once on the CPU, and on a device at the next wait for the result. `padding_id` reads as zeros.
+// Look-ups in a table, of floats but for Embedding. An id, of int32 or int64, that is out of range
+// is an error: at once on the CPU, and at the next wait on a device. `padding_id` reads as zeros.
 //
 // A table's gradient has a row for each id that is not `padding_id`, in order and not merged. With
 // a `padding_id` its size depends on the ids, so the host waits for them.

@@ -68,8 +68,15 @@ struct LayerNormGradRow {
 
 struct L2NormalizeRow {
   LODEN_HOST_DEVICE void operator()(auto row, auto x, auto y) const {
-    const double squares = row.Sum([=](int64_t j) { return double{x[j]} * x[j]; });
-    const double scale = 1 / Max(Sqrt(squares), epsilon);
+    const auto squares = row.Sum([=](int64_t j) { return x[j] * x[j]; });
+    const double norm = Max(Sqrt(double{squares}), epsilon);
+    if (squares > 1e-20 && norm < 1e18) {
+      const auto scale = static_cast<decltype(squares)>(1 / norm);
+      return row.ForEach([=](int64_t j) { y[j] = x[j] * scale; });
+    }
+    // The squares may have left the range of float32.
+    const double wide = row.Sum([=](int64_t j) { return double{x[j]} * x[j]; });
+    const double scale = 1 / Max(Sqrt(wide), epsilon);
     row.ForEach([=](int64_t j) { y[j] = x[j] * scale; });
   }
 

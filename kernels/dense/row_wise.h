@@ -49,8 +49,8 @@ std::tuple<T, DenseTensor, DenseTensor> LayerNormGrad(const Context& ctx, const 
       ctx, dy, x, weight, epsilon, dx, dweight, dbias);
 }
 
-// x / max(norm, epsilon). The squares are summed in float64, so they overflow only for float64
-// values past 1e154.
+// x / max(norm, epsilon). Squares that float32 cannot hold are summed in float64, so they overflow
+// only for float64 values past 1e154.
 inline constexpr double kDefaultNormEpsilon = 1e-12;
 template <DenseOrRagged T>
 T L2Normalize(const Context& ctx, const T& x, double epsilon = kDefaultNormEpsilon, Out out = {}) {

@@ -37,6 +37,9 @@ struct NativeEvent {
   void* handle = nullptr;
 };
 
+class DriverPool;
+class InterProcess;
+
 struct BackendTraits {
   // Whose kernels it runs, if not those registered under its own name. A back end that names
   // "sim" gets its launches through Enqueue.
@@ -93,6 +96,12 @@ class Backend {
   virtual std::unique_ptr<VirtualRange> ReserveAddresses(int /*device*/, size_t /*bytes*/) {
     return nullptr;
   }
+  // Optional: the driver's own stream-ordered allocator.
+  virtual DriverPool* driver_pool() { return nullptr; }
+  // Optional: handles by which another process opens this one's memory and events.
+  virtual InterProcess* inter_process() { return nullptr; }
+  // Optional: whether the stream's work is being recorded into a graph, and not run.
+  virtual bool IsCapturing(NativeStream /*stream*/) { return false; }
   // Optional: asks to be told how memory is used.
   virtual Observer* observer() { return nullptr; }
 

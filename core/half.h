@@ -29,7 +29,13 @@ struct BFloat16 {
   }
 
   LODEN_HOST_DEVICE static uint16_t Encode(float value) {
+#ifdef __CUDA_ARCH__
+    uint16_t code;
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(code) : "f"(value));
+    return code;
+#else
     return static_cast<uint16_t>(Rounded(value) >> 16);
+#endif
   }
 
   // The code, in the top half of a word.
@@ -49,14 +55,25 @@ struct Float16 {
   LODEN_HOST_DEVICE operator float() const { return Decode(bits); }
 
   LODEN_HOST_DEVICE static float Decode(uint16_t code) {
+#ifdef __CUDA_ARCH__
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(code));
+    return value;
+#else
     const int32_t magnitude = code & 0x7fff;
     const int32_t normal = (magnitude << 13) + (magnitude >= kInfinity ? 2 * kRebias : kRebias);
     const auto subnormal = BitCast<int32_t>(static_cast<float>(magnitude) * 0x1p-24f);
     const auto sign = static_cast<int32_t>((uint32_t{code} & 0x8000) << 16);
     return BitCast<float>((magnitude < 0x400 ? subnormal : normal) | sign);
+#endif
   }
 
   LODEN_HOST_DEVICE static uint16_t Encode(float value) {
+#ifdef __CUDA_ARCH__
+    uint16_t code;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(code) : "f"(value));
+    return code;
+#else
     const auto wide = BitCast<uint32_t>(value);
     const auto magnitude = static_cast<int32_t>(wide & 0x7fffffff);
     // Floats near one half are 2^-24 apart, as subnormals are, so the addition does the rounding.
@@ -67,6 +84,7 @@ struct Float16 {
     code = code < kInfinity ? code : kInfinity;
     code = magnitude > 0x7f800000 ? 0x7e00 : code;
     return static_cast<uint16_t>(static_cast<uint32_t>(code) | ((wide >> 16) & 0x8000));
+#endif
   }
 
   uint16_t bits;

@@ -2,6 +2,6 @@ load(":cuda.bzl", "cuda_architectures")
 
 cuda_architectures(
     name = "cuda_archs",
-    build_setting_default = ["80"],
+    build_setting_default = ["90"],
     visibility = ["//visibility:public"],
 )

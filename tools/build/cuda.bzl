@@ -2,7 +2,7 @@
 
 load("@bazel_tools//tools/build_defs/cc:action_names.bzl", "ACTION_NAMES")
 load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
-load("@cuda//:toolkit.bzl", "NVCC", "NVCC_VERSION")
+load("@cuda//:toolkit.bzl", "NVCC")
 load("@rules_cc//cc:defs.bzl", "cc_library")
 load(":defs.bzl", "COPTS")
 
@@ -57,7 +57,8 @@ def _nvcc_objects_impl(ctx):
     headers = ctx.attr.headers[CcInfo].compilation_context
 
     flags = ctx.actions.args()
-    flags.add_all(["-x", "cu", "-std=c++20", "--expt-relaxed-constexpr", "--extended-lambda"])
+    flags.add_all(["-x", "cu", "-std=c++23", "--expt-relaxed-constexpr", "--extended-lambda"])
+    flags.add("-Xptxas=--warn-on-spills")
     flags.add("-ccbin", toolchain.compiler_executable)
     flags.add_all(_architecture_flags(ctx.attr._architectures[_ArchitecturesInfo].numbers))
     flags.add_all(_host_flags(ctx, toolchain, headers), map_each = _through_nvcc)
@@ -73,14 +74,13 @@ def _nvcc_objects_impl(ctx):
         path = source.short_path.removeprefix("../")
         output = ctx.actions.declare_file("_objs/{}/{}.o".format(ctx.label.name, path))
         ctx.actions.run(
-            executable = NVCC,
-            arguments = [flags, "-c", source.path, "-o", output.path],
+            executable = NVCC[0],
+            arguments = NVCC[1:] + [flags, "-c", source.path, "-o", output.path],
             inputs = depset(
                 [source] + private_headers,
                 transitive = [headers.headers, toolchain.all_files],
             ),
             outputs = [output],
-            env = {"NVCC_VERSION": NVCC_VERSION},  # Keys the cache: nvcc is not an input.
             use_default_shell_env = True,
             mnemonic = "CudaCompile",
             progress_message = "Compiling %s with nvcc" % source.short_path,

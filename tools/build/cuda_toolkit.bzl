@@ -1,11 +1,14 @@
-"""The repository @cuda: the CUDA toolkit of this machine, if it has one.
+"""The repository @cuda: the pinned CUDA toolkit of tools/environments/cuda.pip.txt.
 
-@cuda//:runtime is the toolkit's headers and its shared runtime. Without a toolkit, or with
-LODEN_CUDA=0, that target is incompatible, so `//...` skips all that depends on it.
+It is installed on a machine that has NVIDIA's driver or any nvcc. LODEN_CUDA=1 installs it
+anywhere, and LODEN_CUDA=0 nowhere. Without it the targets here are incompatible, so `//...` skips
+all that depends on them.
 """
 
 _BUILD = """
 load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(default_visibility = ["//visibility:public"])
 
 # No platform has this. It stands for @platforms//:incompatible, whose package needs a download.
 constraint_value(
@@ -17,103 +20,59 @@ constraint_setting(name = "toolkit")
 
 cc_library(
     name = "runtime",
-    srcs = glob(["lib/*"], allow_empty = True),
-    hdrs = glob(["include/**"], allow_empty = True),
-    includes = ["include", "include/cccl"],
+    srcs = glob(["lib/libcudart.*"], allow_empty = True),
+    hdrs = glob(["include/**"], exclude = ["include/cccl/**"], allow_empty = True),
+    includes = ["include"],
     target_compatible_with = {constraints},
-    visibility = ["//visibility:public"],
 )
+
+[
+    cc_library(
+        name = name,
+        srcs = glob(["lib/lib%s.*" % name], allow_empty = True),
+        deps = [":runtime"],
+    )
+    for name in ["cublas", "nccl"]
+]
 """
 
-# Where headers and libraries lie under the root: NVIDIA's and conda's layouts, then Debian's.
-_LAYOUTS = [
-    ("targets/{arch}-linux/include", "targets/{arch}-linux/lib"),
-    ("targets/sbsa-linux/include", "targets/sbsa-linux/lib"),
-    ("include", "lib64"),
-    ("include", "lib"),
-    ("include", "lib/{arch}-linux-gnu"),
+_FILES = [
+    "cu13/bin/cuobjdump",
+    "cu13/lib/libcublas.so.13",
+    "cu13/lib/libcudart.so.13",
+    "nccl/include/nccl.h",
+    "nccl/lib/libnccl.so.2",
 ]
 
-# How the names of the runtime's and CCCL's headers start. Debian keeps them beside the C library's,
-# which must not hide those of our sysroot.
-_HEADERS = (
-    "builtin_types",
-    "cccl",
-    "channel_descriptor",
-    "common_functions",
-    "cooperative_groups",
-    "crt",
-    "cuComplex",
-    "cub",
-    "cuda",
-    "device_",
-    "driver_",
-    "fatbinary",
-    "host_",
-    "library_types",
-    "math_constants",
-    "math_functions",
-    "nv",
-    "sm_",
-    "surface_",
-    "texture_",
-    "thrust",
-    "vector_",
-)
+def _is_wanted(ctx):
+    choice = ctx.getenv("LODEN_CUDA")
+    if choice:
+        return choice != "0"
+    signs = ["/proc/driver/nvidia", "/usr/local/cuda"]
+    return ctx.which("nvcc") != None or any([ctx.path(sign).exists for sign in signs])
 
-def _toolkit_around(ctx, nvcc):
-    arch = {"amd64": "x86_64"}.get(ctx.os.arch, ctx.os.arch)
-    root = nvcc.dirname.dirname
-    for layout in _LAYOUTS:
-        include, lib = [root.get_child(folder.format(arch = arch)) for folder in layout]
-        if include.get_child("cuda_runtime.h").exists and lib.get_child("libcudart.so").exists:
-            return struct(nvcc = nvcc, include = include, lib = lib)
-    return None
-
-def _find_toolkit(ctx):
-    if ctx.getenv("LODEN_CUDA") == "0":
-        return None
-    home = ctx.getenv("CUDA_HOME")
-    for nvcc in [
-        home and ctx.path(home + "/bin/nvcc"),
-        ctx.which("nvcc"),
-        ctx.path("/usr/local/cuda/bin/nvcc"),
-    ]:
-        toolkit = nvcc and nvcc.exists and _toolkit_around(ctx, nvcc.realpath)
-        if toolkit:
-            return toolkit
-    return None
-
-def _link_files(ctx, toolkit):
-    for header in toolkit.include.readdir():
-        if header.basename.startswith(_HEADERS):
-            ctx.symlink(header, "include/" + header.basename)
-    for library in toolkit.lib.readdir():
-        if library.basename.rpartition(".")[0] == "libcudart.so":  # The soname.
-            ctx.symlink(library, "lib/" + library.basename)
-
-def _accepts_our_compiler(ctx, nvcc):
-    """An nvcc too old for C++20 or for our g++ would break `//...`, so it counts as none."""
-    ctx.file("probe.cu")
-    compiler = ctx.getenv("CC", "gcc")
-    result = ctx.execute([nvcc, "-std=c++20", "-ccbin", compiler, "-Iinclude", "-M", "probe.cu"])
+def _install(ctx):
+    """Returns the folder that holds NVIDIA's packages."""
+    ctx.watch(Label("//:tools/environments/cuda.pip.txt"))
+    result = ctx.execute([ctx.path(Label("//:tools/environment")), "cuda"], timeout = 3600)
     if result.return_code != 0:
-        # buildifier: disable=print
-        print("Skipping CUDA targets, because {} says:\n{}".format(nvcc, result.stderr))
-    return result.return_code == 0
+        fail("Cannot install the CUDA toolkit; LODEN_CUDA=0 builds without it:\n" + result.stderr)
+    return result.stdout.strip() + "/wheels/nvidia/"
 
 def _cuda_toolkit_impl(ctx):
-    nvcc, version = "", ""
-    toolkit = _find_toolkit(ctx)
-    if toolkit:
-        _link_files(ctx, toolkit)
-        if _accepts_our_compiler(ctx, toolkit.nvcc):
-            nvcc, version = str(toolkit.nvcc), ctx.execute([toolkit.nvcc, "--version"]).stdout
-    ctx.file("toolkit.bzl", "NVCC = %r\nNVCC_VERSION = %r\n" % (nvcc, version))
+    nvcc = []
+    if _is_wanted(ctx):
+        root = _install(ctx)
+        for file in _FILES:
+            ctx.symlink(root + file, file.partition("/")[2])
+        for header in ctx.path(root + "cu13/include").readdir():
+            ctx.symlink(header, "include/" + header.basename)
+        prefix = ctx.getenv("LODEN_PREFIX")
+        nvcc = ([prefix + "/bin/cached"] if prefix else []) + [root + "cu13/bin/nvcc"]
+    ctx.file("toolkit.bzl", "NVCC = %r\n" % nvcc)
     ctx.file("BUILD", _BUILD.format(constraints = [] if nvcc else [":toolkit_found"]))
 
 cuda_toolkit = repository_rule(
     implementation = _cuda_toolkit_impl,
-    doc = "Looks in $CUDA_HOME, then on PATH, then in /usr/local/cuda.",
     local = True,  # Look again whenever Bazel's server starts.
 )

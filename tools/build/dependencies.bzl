@@ -39,6 +39,7 @@ _prefix_library = repository_rule(
 # glog and gflags are shared libraries because a second copy of either ends the process.
 _LIBRARIES = {
     "benchmark": dict(headers = ["benchmark"], libraries = ["libbenchmark.so.1"]),
+    "dlpack": dict(headers = ["dlpack"]),
     "eigen": dict(headers = ["eigen3/Eigen", "eigen3/unsupported"]),
     "gflags": dict(headers = ["gflags"], libraries = ["libgflags.so.2.3"]),
     "glog": dict(
@@ -53,8 +54,11 @@ _LIBRARIES = {
     ),
     "highway": dict(headers = ["hwy"], libraries = ["libhwy.so.1", "libhwy_contrib.so.1"], defines = ["HWY_SHARED_DEFINE"]),
     "icu": dict(headers = ["unicode"], libraries = ["libicudata.so.78", "libicuuc.so.78"]),
+    "libdeflate": dict(headers = ["libdeflate.h"], libraries = ["libdeflate.so.0"]),
+    "minizip": dict(headers = ["minizip"], libraries = ["libminizip.so.1"]),
     "nlohmann_json": dict(headers = ["nlohmann"]),
     "onednn": dict(headers = ["oneapi"], libraries = ["libdnnl.so.3"]),
+    "simdjson": dict(headers = ["simdjson.h"], libraries = ["libsimdjson.so.33"]),
 }
 
 def loden_dependencies():

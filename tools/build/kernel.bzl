@@ -43,7 +43,7 @@ def loden_kernel_library(
     twins = [_cuda_twin(dep) for dep in kernel_deps]
     cc_library(
         name = name,
-        copts = ["-std=c++20"] + KERNEL_COPTS + copts,
+        copts = ["-std=c++23"] + KERNEL_COPTS + copts,
         deps = [framework] + deps + kernel_deps,
         linkstatic = True,
         **common

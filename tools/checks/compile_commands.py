@@ -105,7 +105,7 @@ def _toolchain_flags() -> list[str]:
     sysroot = Path(output_of(gxx, "-print-sysroot").strip()).resolve()
     standard = Path(output_of(gxx, "-print-file-name=include/c++").strip()).resolve()
     includes = [f"-isystem{folder}" for folder in (standard, standard / target)]
-    return ["-std=c++20", f"--sysroot={sysroot}", "-nostdinc++", *includes]
+    return ["-std=c++23", f"--sysroot={sysroot}", "-nostdinc++", *includes]
 
 
 def _cuda_flags(headers: Path) -> list[str]:

@@ -56,7 +56,7 @@ const Operator* Operator::Find(std::string_view name) {
   const std::lock_guard lock(known.mutex);
   auto found = known.by_name.find(name);
   if (found == known.by_name.end()) {
-    if (name.find('/') != std::string_view::npos || KeysOf(name).empty()) return nullptr;
+    if (name.contains('/') || KeysOf(name).empty()) return nullptr;
     const auto* fresh = new Operator(std::string(name));
     found = known.by_name.emplace(fresh->name_, fresh).first;
   }

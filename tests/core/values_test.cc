@@ -97,7 +97,7 @@ TEST(DataType, KnowsItsTypeSizeAndName) {
     const auto dtype = static_cast<DataType>(code);
     const auto of_tag = [](auto tag) { return kDataTypeOf<typename decltype(tag)::Type>; };
     EXPECT_EQ(VisitDataType(dtype, of_tag), dtype);
-    EXPECT_EQ(IsFloatingPoint(dtype), NameOf(dtype).find("float") != std::string_view::npos);
+    EXPECT_EQ(IsFloatingPoint(dtype), NameOf(dtype).contains("float"));
     if (dtype == DataType::kBool) continue;
     EXPECT_EQ(IsComplex(dtype), NameOf(dtype).starts_with("complex"));
     EXPECT_THAT(StrCat(dtype), testing::ContainsRegex(StrCat("[a-z]", 8 * SizeOf(dtype), "($|_)")));

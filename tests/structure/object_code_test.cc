@@ -27,7 +27,7 @@ struct Target {
   // Whether only a processor that has this instruction set ever enters the function.
   bool Owns(std::string_view function) const {
     return function.starts_with(runner) ||
-           function.substr(0, function.find('(')).find(highway_namespace) != std::string::npos;
+           function.substr(0, function.find('(')).contains(highway_namespace);
   }
 
   std::string_view runner;
@@ -38,9 +38,7 @@ struct Target {
 constexpr Target kAvx2{"void loden::internal::RunAvx2<", "::N_AVX2::", "%ymm"};
 constexpr Target kAvx512{"void loden::internal::RunAvx512<", "::N_AVX3::", "%zmm"};
 
-bool Contains(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
+bool Contains(std::string_view text, std::string_view part) { return text.contains(part); }
 
 const std::vector<Function>& FunctionsOf(const char* library) {
   static std::map<std::string, std::vector<Function>> read;

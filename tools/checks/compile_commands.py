@@ -51,7 +51,9 @@ class CompileCommands:
         targets = " ".join(output_of(BAZEL, "query", TARGETS).split())
         actions = f'mnemonic("CppCompile|CudaCompile", set({targets}))'
         graph = output_of(BAZEL, "aquery", *AQUERY_FLAGS, actions)
-        cuda_flags = _cuda_flags(self.output_base / "external/cuda/include")
+        cuda_flags = _cuda_flags(
+            self.output_base / "external/cuda/include", self.output_base / "clang_stubs"
+        )
         commands = {}
         for action in json.loads(graph).get("actions", []):
             arguments = action["arguments"]
@@ -108,12 +110,23 @@ def _toolchain_flags() -> list[str]:
     return ["-std=c++23", f"--sysroot={sysroot}", "-nostdinc++", *includes]
 
 
-def _cuda_flags(headers: Path) -> list[str]:
-    """Empty if Clang cannot parse CUDA with this toolkit: its own headers include cuRAND's."""
-    toolkit = (headers / "cuda.h").resolve().parents[1]
-    if not (toolkit / "include/curand_mtgp32_kernel.h").exists():
+def _cuda_flags(headers: Path, stubs: Path) -> list[str]:
+    """Empty if there is no toolkit."""
+    if not (headers / "cuda.h").exists():
         return []
-    return ["-xcuda", "--cuda-host-only", "--no-cuda-version-check", f"--cuda-path={toolkit}"]
+    toolkit = (headers / "cuda.h").resolve().parents[1]
+    # Clang's CUDA headers include this one of cuRAND, which is not installed. None of it is used.
+    stubs.mkdir(parents=True, exist_ok=True)
+    (stubs / "curand_mtgp32_kernel.h").touch()
+    includes = [f"-isystem{folder}" for folder in (stubs, toolkit / "include/cccl")]
+    return [
+        "-xcuda",
+        "--cuda-host-only",
+        "--no-cuda-version-check",
+        f"--cuda-path={toolkit}",
+        "-D_NV_RSQRT_SPECIFIER=noexcept(true)",  # Clang skips the header that defines it.
+        *includes,
+    ]
 
 
 def main() -> None:

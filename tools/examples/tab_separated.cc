@@ -32,7 +32,7 @@ std::optional<std::string> TakeQuotedCell(Cursor& cursor) {
   for (std::string cell;;) {
     const size_t quote = at.line.find('"');
     const std::string_view part = at.line.substr(0, quote);
-    if (at.number > cursor.number && part.find('\t') != std::string_view::npos) return std::nullopt;
+    if (at.number > cursor.number && part.contains('\t')) return std::nullopt;
     cell += part;
     if (quote == std::string_view::npos) {
       if (!at.NextLine()) return std::nullopt;

@@ -1,20 +1,4 @@
-load("@cuda//:toolkit.bzl", "NVCC")
 load("//tools/build:defs.bzl", "loden_test")
-
-[
-    config_setting(
-        name = sanitizer,
-        values = {"platform_suffix": sanitizer},
-    )
-    for sanitizer in ("asan", "tsan")
-]
-
-# Sanitized builds leave CUDA out.
-_CUDA_PLUGIN = select({
-    ":asan": [],
-    ":tsan": [],
-    "//conditions:default": ["//:libloden_cuda.so"] if NVCC else [],
-})
 
 loden_test(
     name = "conformance_test",
@@ -23,6 +7,6 @@ loden_test(
         "allocator_test.cc",
         "backend_test.cc",
     ],
-    data = _CUDA_PLUGIN,
+    tags = ["gpu"],
     deps = ["//tests/memory:support"],
 )

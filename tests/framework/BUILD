@@ -1,4 +1,3 @@
-load("@cuda//:toolkit.bzl", "NVCC")
 load("//tools/build:defs.bzl", "loden_test")
 
 # It has small kernels of its own, so that sanitizer builds need not compile the stock ones.
@@ -10,7 +9,7 @@ loden_test(
         "*.h",
     ]),
     copts = ["-fopenmp-simd"],
-    data = ["//:libloden_cuda.so"] if NVCC else [],
+    tags = ["gpu"],
     deps = [
         "//tests/core:support",
         "//tests/kit:tensors",

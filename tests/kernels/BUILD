@@ -1,5 +1,4 @@
-load("@cuda//:toolkit.bzl", "NVCC")
-load("//tools/build:defs.bzl", "COPTS", "loden_test")
+load("//tools/build:defs.bzl", "COPTS", "if_cuda", "loden_test")
 load("//tools/build:kernel.bzl", "loden_kernel_plugin")
 
 package(default_testonly = True)
@@ -16,7 +15,7 @@ SEPARATE_TESTS = [
         name + ".cc",
         "awkward_sizes.h",
     ],
-    data = ["//:cuda"] if NVCC else [],
+    tags = ["gpu"],
     deps = [
         "//:kernels",
         "//tests/kit:tensors",
@@ -33,10 +32,8 @@ loden_test(
         ],
         exclude = [name + ".cc" for name in SEPARATE_TESTS],
     ),
-    data = [":libswish.so"] + ([
-        ":libswish_cuda.so",
-        "//:cuda",
-    ] if NVCC else []),
+    data = [":libswish.so"] + if_cuda([":libswish_cuda.so"]),
+    tags = ["gpu"],
     deps = [
         "//:kernels",
         "//tests/core:support",

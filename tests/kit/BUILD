@@ -1,4 +1,4 @@
-load("//tools/build:defs.bzl", "loden_library", "loden_test")
+load("//tools/build:defs.bzl", "if_cuda", "loden_library", "loden_test")
 
 package(
     default_testonly = True,
@@ -36,6 +36,7 @@ loden_library(
 
 loden_test(
     name = "kit_test",
+    tags = ["gpu"],
     deps = [":kit"],
 )
 
@@ -82,4 +83,23 @@ loden_library(
     hdrs = ["process.h"],
     copts = ["-O1"],
     deps = ["//:loden"],
+)
+
+[
+    config_setting(
+        name = sanitizer,
+        values = {"platform_suffix": sanitizer},
+    )
+    for sanitizer in ("asan", "tsan")
+]
+
+# What loden_test gives a test with the tag "gpu".
+filegroup(
+    name = "cuda",
+    srcs = if_cuda(["//:libloden_cuda.so"]),
+)
+
+filegroup(
+    name = "cuda_with_kernels",
+    srcs = if_cuda(["//:cuda"]),
 )

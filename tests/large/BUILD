@@ -1,4 +1,3 @@
-load("@cuda//:toolkit.bzl", "NVCC")
 load("//tools/build:defs.bzl", "loden_test")
 
 package(default_testonly = True)
@@ -7,8 +6,8 @@ package(default_testonly = True)
 loden_test(
     name = "large_test",
     size = "large",
-    data = ["//:cuda"] if NVCC else [],
     tags = [
+        "gpu",
         "optimized",
         "resources:memory:5120",
     ],

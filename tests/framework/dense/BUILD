@@ -5,6 +5,7 @@ package(default_testonly = True)
 [
     loden_test(
         name = source.removesuffix(".cc"),
+        tags = ["gpu"],
         deps = ["//tests/kit"],
     )
     for source in glob(["*_test.cc"])

@@ -1,5 +1,4 @@
-load("@cuda//:toolkit.bzl", "NVCC")
-load("//tools/build:defs.bzl", "COPTS", "loden_test")
+load("//tools/build:defs.bzl", "COPTS", "if_cuda", "loden_test")
 load("//tools/build:kernel.bzl", "loden_kernel_plugin")
 
 package(default_testonly = True)
@@ -13,14 +12,10 @@ loden_kernel_plugin(
     deps = ["//:eigen"],
 )
 
-_PLUGINS = [":libinterop.so"] + ([
-    ":libinterop_cuda.so",
-    "//:libloden_cuda.so",
-] if NVCC else [])
-
 loden_test(
     name = "kernels_test",
-    data = _PLUGINS,
+    data = [":libinterop.so"] + if_cuda([":libinterop_cuda.so"]),
+    tags = ["gpu"],
     deps = ["//tests/kit"],
 )
 
@@ -39,6 +34,7 @@ loden_test(
 
 loden_test(
     name = "wrap_test",
+    tags = ["gpu"],
     deps = [
         "//tests/core:support",
         "//tests/kit",

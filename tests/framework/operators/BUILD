@@ -6,6 +6,7 @@ package(default_testonly = True)
     loden_test(
         name = source.removesuffix(".cc"),
         copts = ["-fopenmp-simd"],
+        tags = ["gpu"],
         deps = ["//tests/kit"],
     )
     for source in glob(["*_test.cc"])

@@ -1,4 +1,3 @@
-load("@cuda//:toolkit.bzl", "NVCC")
 load("//tools/build:defs.bzl", "loden_test")
 
 package(default_testonly = True)
@@ -11,7 +10,7 @@ package(default_testonly = True)
             source,
             "references.h",
         ],
-        data = ["//:cuda"] if NVCC else [],
+        tags = ["gpu"],
         deps = [
             "//:kernels",
             "//tests/kit",

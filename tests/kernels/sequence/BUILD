@@ -1,4 +1,3 @@
-load("@cuda//:toolkit.bzl", "NVCC")
 load("//tools/build:defs.bzl", "loden_library", "loden_test")
 
 loden_library(
@@ -15,7 +14,7 @@ loden_library(
     loden_test(
         name = source.removesuffix(".cc"),
         size = "medium",
-        data = ["//:cuda"] if NVCC else [],
+        tags = ["gpu"],
         deps = [
             ":batches",
             "//:kernels",

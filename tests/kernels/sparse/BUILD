@@ -1,10 +1,9 @@
-load("@cuda//:toolkit.bzl", "NVCC")
 load("//tools/build:defs.bzl", "loden_test")
 
 loden_test(
     name = "sparse_test",
     size = "medium",
-    data = ["//:cuda"] if NVCC else [],
+    tags = ["gpu"],
     deps = [
         "//:kernels",
         "//tests/kit",

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
-from . import install, report
+from . import device, install, report
 from .case import Case
 from .contestants import Role
 from .race import race
@@ -35,13 +35,15 @@ SUITES = {
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser("tools/compare", description=__doc__)
     add = parser.add_argument
-    add("suite", choices=SUITES)
+    add("suite", choices=[*SUITES, "cuda"])
     add("--seed", type=int, default=0, metavar="N", help="draws shapes, lengths and data")
     add("--all", action="store_true", help="run every case, not an even sample")
     add("--filter", default="", metavar="REGEX", help="run only the cases whose name matches")
     add("--ours-only", action="store_true", help="leave out the peers")
     add("--verbose", action="store_true", help="show the time of every formulation")
     add("--trace", type=Path, metavar="FILE", help="alloc: replay this TraceAllocator file")
+    add("--place", default="cuda:0", help="cuda: the device; sim:0 runs small sizes with no GPU")
+    add("--limit", type=float, metavar="SECONDS", help="cuda: start no case after this time")
     options = parser.parse_args()
     if options.seed < 0:
         parser.error("--seed must not be negative")
@@ -104,6 +106,9 @@ def run(cases: Sequence[Case], seed: int, folder: Path) -> Iterator[report.Row |
 
 
 def compare(options: argparse.Namespace) -> None:
+    if options.suite == "cuda":
+        device.compare(options)
+        return
     cases = list(select_cases(options))
     if not cases:
         sys.exit(f"tools/compare: no case of {options.suite} matches '{options.filter}'")

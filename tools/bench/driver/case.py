@@ -1,5 +1,6 @@
 """What a suite is made of."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -22,6 +23,33 @@ def memory_of(array: Array) -> Array:
     steps = (stride // array.itemsize for stride in array.strides)
     last = sum((extent - 1) * step for extent, step in zip(array.shape, steps, strict=True))
     return np.lib.stride_tricks.as_strided(array, (array.size and last + 1,), (array.itemsize,))
+
+
+PERIOD = 65521  # A prime, so that no two rows or columns of a Periodic array are alike.
+
+
+class Periodic(np.ndarray[tuple[int, ...], np.dtype[np.generic]]):
+    """A large array that costs nothing to draw: workers make it by repeating `period` in memory.
+
+    Here it has only a shape and strides. Views of it work, but arithmetic is refused.
+    """
+
+    period: Array
+    __array_ufunc__ = None  # type: ignore[assignment]
+
+    def __array_finalize__(self, base: Array | None) -> None:
+        if isinstance(base, Periodic):
+            self.period = base.period
+
+    @staticmethod
+    def of(draw: Callable[[int], Array], shape: tuple[int, ...]) -> Array:
+        """`draw` gives so many values. An array that is no longer than a period is a plain one."""
+        if (size := math.prod(shape)) <= PERIOD:
+            return draw(size).reshape(shape)
+        period = draw(PERIOD)
+        array = Periodic(shape, period.dtype)
+        array.period = period
+        return array
 
 
 @dataclass(frozen=True)

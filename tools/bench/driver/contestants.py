@@ -2,7 +2,7 @@
 
 import enum
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from . import install
@@ -27,6 +27,7 @@ class Contestant:
     environment: Callable[[], Mapping[str, str]] = dict  # Installs what it names.
     arguments: Mapping[str, str] = field(default_factory=dict)  # Added to those of each case.
     is_loden: bool = False
+    python: Sequence[str] = (sys.executable, "-s")  # Runs a Python file.
 
     @property
     def target(self) -> str | None:
@@ -35,7 +36,7 @@ class Contestant:
     def command(self) -> list[str]:
         if self.target:
             return [str(install.binary(self.target))]
-        return [sys.executable, "-s", str(install.ROOT / "tools/bench" / self.program)]
+        return [*self.python, str(install.ROOT / "tools/bench" / self.program)]
 
     def __str__(self) -> str:
         return f"{self.name} ({self.settings})" if self.settings else self.name

@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import os
 import shutil
 import subprocess
 import sys
@@ -14,14 +15,20 @@ _BAZEL = str(ROOT / "tools/bazel")
 _QUIET = "--ui_event_filters=-info"
 PREFIX = Path(sys.prefix)  # The driver runs in the `compare` environment.
 
+# Set in a bundle from tools/gpu_bundle, which has no Bazel and holds the workers ready-made.
+BUNDLE_LIBRARY_PATH = os.environ.get("LODEN_BUNDLE_LIBRARY_PATH")
+
 
 def build(targets: Iterable[str]) -> None:
+    if BUNDLE_LIBRARY_PATH:
+        return
     command = [_BAZEL, "build", _QUIET, "--show_result=0", *sorted(targets)]
     subprocess.run(command, cwd=ROOT, stdout=sys.stderr, check=True)
 
 
 def binary(target: str) -> Path:
-    return _bazel_bin() / target.removeprefix("//").replace(":", "/")
+    folder = ROOT if BUNDLE_LIBRARY_PATH else _bazel_bin()
+    return folder / target.removeprefix("//").replace(":", "/")
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import math
 import statistics
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -12,14 +13,23 @@ from .worker import Worker, WorkerError
 
 BATCH_NS = 1e6  # Calls are timed in batches of at least this length.
 LONG_CALL_NS = 1e7  # A call of this length gains nothing from a warm-up.
-ROUNDS = 9
-# A slow entry leaves early, once it has had these rounds and this time in them.
-MIN_ROUNDS = 5
-ENOUGH_NS = 3e7
-# After each trial, an entry is out if its best time is this many times a rival's.
-TRIAL_MARGINS = (10.0, 4.0, 1.5)
 
 _Checks = Callable[[Contestant], list[Check]]  # One for each output.
+
+
+@dataclass(frozen=True)
+class Rules:
+    rounds: int = 9
+    # A slow entry leaves early, once it has had these rounds and this time in them.
+    min_rounds: int = 5
+    enough_ns: float = 3e7
+    # After each trial, an entry is out if its best time is this many times a rival's.
+    trial_margins: Sequence[float] = (10.0, 4.0, 1.5)
+    # Whether a peer's formulation that fails or is wrong only drops out, and the case goes on.
+    excuses_peers: bool = False
+
+
+USUAL_RULES = Rules()
 
 
 @dataclass(frozen=True)
@@ -45,9 +55,9 @@ class _Entry:
         warm_ups = 0 if LONG_CALL_NS < self.trial_ns < math.inf else max(1, self.calls // 2)
         return self.worker.time(self.index, warm_ups, self.calls)
 
-    def run_round(self) -> None:
-        least = 1 if self.worker.contestant.role is Role.SHOWN else MIN_ROUNDS
-        if len(self.rounds_ns) < least or sum(self.rounds_ns) * self.calls < ENOUGH_NS:
+    def run_round(self, rules: Rules) -> None:
+        least = 1 if self.worker.contestant.role is Role.SHOWN else rules.min_rounds
+        if len(self.rounds_ns) < least or sum(self.rounds_ns) * self.calls < rules.enough_ns:
             self.rounds_ns.append(self.time_batch())
 
     def run_trial(self) -> None:
@@ -68,10 +78,12 @@ class _Entry:
         return Timing(self.worker.contestant, self.name, ns, bool(self.rounds_ns), peak_memory)
 
 
-def race(problem: Problem, threads: int, workers: Sequence[Worker]) -> list[Timing]:
+def race(
+    problem: Problem, threads: int, workers: Sequence[Worker], rules: Rules = USUAL_RULES
+) -> list[Timing]:
     checks = _checks(problem, threads, workers)
     workers = [worker for worker in workers if worker.contestant.role is not Role.REFERENCE]
-    entries = [entry for worker in workers for entry in _enter(worker, problem, threads, checks)]
+    entries = [e for worker in workers for e in _enter(worker, problem, threads, checks, rules)]
 
     if threads > 1:  # The checks have started every worker's threads.
         for worker in workers:
@@ -80,15 +92,15 @@ def race(problem: Problem, threads: int, workers: Sequence[Worker]) -> list[Timi
     # Trials spare the suite from timing hopeless formulations over and over. They too go turn
     # about, so that one noisy moment cannot put a good formulation out.
     running = entries
-    for margin in TRIAL_MARGINS:
+    for margin in rules.trial_margins:
         for entry in running:
             entry.run_trial()
         running = [entry for entry in running if entry.is_within(margin, running)]
 
-    for turn in range(ROUNDS):
+    for turn in range(rules.rounds):
         first = turn % len(running)
         for entry in running[first:] + running[:first]:
-            entry.run_round()
+            entry.run_round(rules)
     return [entry.timing(problem.steps) for entry in entries]
 
 
@@ -109,7 +121,9 @@ def _checks(problem: Problem, threads: int, workers: Sequence[Worker]) -> _Check
     return lambda who: [expected.expected(o, of_peer=not who.is_loden) for o in outputs]
 
 
-def _enter(worker: Worker, problem: Problem, threads: int, checks: _Checks) -> Iterator[_Entry]:
+def _enter(
+    worker: Worker, problem: Problem, threads: int, checks: _Checks, rules: Rules
+) -> Iterator[_Entry]:
     """Yields the worker's formulations, having checked their results."""
     if worker.contestant.role is not Role.FLOOR:
         expected = checks(worker.contestant)
@@ -119,6 +133,12 @@ def _enter(worker: Worker, problem: Problem, threads: int, checks: _Checks) -> I
     else:
         return
     for index, name in enumerate(_set_up(worker, problem, threads)):
-        if fault := first_fault(expected, worker.result(index)):
-            raise WorkerError(f"{worker.contestant} gives a wrong result with {name}: {fault}")
-        yield _Entry(worker, index, name)
+        try:
+            if fault := first_fault(expected, worker.result(index)):
+                raise WorkerError(f"{worker.contestant} gives a wrong result with {name}: {fault}")
+        except WorkerError as error:
+            if not (rules.excuses_peers and worker.contestant.role is Role.PEER):
+                raise
+            print(f"Left out of {problem.operation}: {error}", file=sys.stderr)
+        else:
+            yield _Entry(worker, index, name)

@@ -14,11 +14,14 @@ Array: TypeAlias = NDArray[Any]
 SAMPLE_SIZE = 1 << 17
 
 
+def sample_step(size: int) -> int:
+    """As SampleStep in harness/formulation.h."""
+    return next(s for s in itertools.count(size // SAMPLE_SIZE + 1) if math.gcd(s, size) == 1)
+
+
 def sample(values: Array | float) -> Array:
-    """The elements that are checked, chosen as by SampleStep in harness/formulation.h."""
-    size = np.size(values)
-    steps = itertools.count(size // SAMPLE_SIZE + 1)
-    return np.ravel(values)[:: next(step for step in steps if math.gcd(step, size) == 1)]
+    """The elements that are checked."""
+    return np.ravel(values)[:: sample_step(np.size(values))]
 
 
 @dataclass(frozen=True)

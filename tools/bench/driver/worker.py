@@ -2,7 +2,8 @@
 
 A worker reads one request a line, and answers each with one line. Arrays pass as files of raw
 elements in its working directory, and as the arguments NAME (the shape), NAME.strides and
-NAME.dtype. On any failure it says why on stderr and exits.
+NAME.dtype. With NAME.elements, the file holds fewer elements than that, to be repeated. On any
+failure a worker says why on stderr and exits, or answers `failed:` and the reason.
 
     set_up OPERATION NAME=VALUE...   the names of its formulations of that case, if it has any
     result INDEX                     SHAPE:COUNT for each output, with COUNT float32s in `result`
@@ -19,7 +20,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .case import BFLOAT16, Argument, memory_of
+from .case import BFLOAT16, Argument, Periodic, memory_of
 from .contestants import Contestant
 from .results import Output
 
@@ -35,7 +36,8 @@ def save_arrays(arguments: Mapping[str, Argument], folder: Path) -> None:
         if isinstance(value, np.ndarray):
             # Overwriting a file would make the kernel write it to disk during the timing.
             (folder / name).unlink(missing_ok=True)
-            memory_of(value).tofile(folder / name)
+            elements = value.period if isinstance(value, Periodic) else memory_of(value)
+            elements.tofile(folder / name)
 
 
 def _words(name: str, value: Argument) -> Iterator[str]:
@@ -43,6 +45,8 @@ def _words(name: str, value: Argument) -> Iterator[str]:
         yield from _words(name, value.shape)
         yield from _words(f"{name}.strides", tuple(s // value.itemsize for s in value.strides))
         yield f"{name}.dtype={'bfloat16' if value.dtype == BFLOAT16 else value.dtype}"
+        if isinstance(value, Periodic):
+            yield f"{name}.elements={memory_of(value).size}"
     else:
         yield f"{name}={','.join(map(str, value)) if isinstance(value, tuple) else value}"
 
@@ -107,17 +111,25 @@ class Worker:
         reply = self._ask("peak_memory", index)
         return int(reply[0]) if reply else None
 
+    def _await_reply(self) -> None:
+        self._process.send_signal(signal.SIGCONT)
+
+    def _rest(self) -> None:
+        self._process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self._process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+
     def _ask(self, *words: object) -> list[str]:
         process = self._process
         assert process.stdin and process.stdout
         request = " ".join(map(str, words))
         with suppress(BrokenPipeError):  # Reported below.
             process.stdin.write(f"{request}\n".encode())
-        process.send_signal(signal.SIGCONT)
+        self._await_reply()
         reply: str = process.stdout.readline().decode()
         if not reply.endswith("\n"):
             status = process.wait()
             raise WorkerError(f"{self.contestant} ended with status {status} on '{words[0]}'")
-        process.send_signal(signal.SIGSTOP)
-        os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        self._rest()
+        if reply.startswith("failed:"):
+            raise WorkerError(f"{self.contestant} {reply.strip()}")
         return reply.split()

@@ -10,20 +10,40 @@ loden_library(
     ],
 )
 
+loden_library(
+    name = "operators",
+    srcs = [
+        "dense.cc",
+        "ragged.cc",
+    ],
+    deps = [
+        ":tensors",
+        "//tools/bench/workloads:dense",
+        "//tools/bench/workloads:ragged",
+    ],
+    alwayslink = True,
+)
+
+loden_binary(
+    name = "device_worker",
+    srcs = ["device.cc"],
+    deps = [
+        ":operators",
+        ":tensors",
+    ],
+)
+
 loden_binary(
     name = "worker",
     srcs = [
         "alloc.cc",
         "classify.cc",
-        "dense.cc",
         "overhead.cc",
-        "ragged.cc",
     ],
     deps = [
+        ":operators",
         ":tensors",
         "//tools/bench/workloads:alloc",
-        "//tools/bench/workloads:dense",
-        "//tools/bench/workloads:ragged",
         "//tools/examples:classifier",
         "//tools/examples/operator:acme",
     ],

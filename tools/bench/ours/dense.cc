@@ -137,17 +137,19 @@ const Operation kTopK("top_k", [](const Arguments& arguments) -> Formulations {
   const Operands in(arguments);
   const auto describe = [=](const Pair& best) -> Results {
     const auto& [values, positions] = best;
-    const auto x = ToVector<float>(Cast(in.ctx, in.x, DataType::kFloat32));
     const int64_t columns = positions.extent(1);
-    std::vector<float> picked;
+    std::vector<int64_t> elements;
     for (int64_t i = 0; const int64_t position : ToVector<int64_t>(positions)) {
-      picked.push_back(x.at(*in.axis == 0 ? position * columns + i % columns
-                                          : i / columns * in.x.extent(1) + position));
+      elements.push_back(*in.axis == 0 ? position * columns + i % columns
+                                       : i / columns * in.x.extent(1) + position);
       ++i;
     }
-    return {Describe(values), Describe(FromVector(picked, positions.shape()))};
+    const DenseTensor picked =
+        Gather(in.ctx, Contiguous(in.ctx, in.x).Reshape({-1}), To(in.ctx, FromVector(elements)), 0);
+    return {Describe(values), Describe(picked.Reshape(positions.shape().dims()))};
   };
-  return {Formulate("default", [=] { return TopK(in.ctx, in.x, in.k, *in.axis); }, describe)};
+  const auto call = [=] { return TopK(in.ctx, in.x, in.k, *in.axis); };
+  return {Queued(in.ctx, Formulate("default", call, describe))};
 });
 
 }  // namespace

@@ -9,6 +9,17 @@ Context MakeContext(const Arguments& arguments) {
                  {.thread_pool = MakeThreadPool(static_cast<int>(arguments.Integer("threads")))});
 }
 
+Formulation Queued(const Context& ctx, Formulation formulation) {
+  if (ctx.place().is_cpu()) return formulation;
+  formulation.time = [ctx, queue = formulation.time](int64_t calls) {
+    return TimeCalls(1, [&] {
+      queue(calls);
+      ctx.Synchronize();
+    });
+  };
+  return formulation;
+}
+
 DataType DataTypeNamed(const std::string& name) {
   for (int i = 0; i < kDataTypeCount; ++i) {
     if (NameOf(static_cast<DataType>(i)) == name) return static_cast<DataType>(i);
@@ -19,17 +30,25 @@ DataType DataTypeNamed(const std::string& name) {
 DenseTensor Input(const Arguments& arguments, const std::string& name) {
   const DenseTensor bytes = Empty(Context(), {arguments.FileSize(name)}, DataType::kUInt8);
   arguments.Read(name, std::as_writable_bytes(bytes.HostWrite<uint8_t>()));
-  return {bytes.storage(), DataTypeNamed(arguments.Text(name + ".dtype")), arguments.Integers(name),
-          arguments.Integers(name + ".strides")};
+  const Context ctx(arguments.Text("place"));
+  const DataType dtype = DataTypeNamed(arguments.Text(name + ".dtype"));
+  DenseTensor memory = To(ctx, bytes);
+  if (arguments.Has(name + ".elements")) {
+    const DenseTensor period = memory.Reinterpret(dtype);
+    const int64_t repeats = arguments.Integer(name + ".elements") / period.numel() + 1;
+    memory = Clone(ctx, period.BroadcastTo({repeats, period.numel()}));
+  }
+  return {memory.storage(), dtype, arguments.Integers(name), arguments.Integers(name + ".strides")};
 }
 
 Result Describe(const DenseTensor& tensor) {
   const Context cpu;
   const int64_t count = tensor.numel();
-  const DenseTensor sample =
-      Contiguous(cpu, To(cpu, tensor)).Reshape({count}).Slice(0, 0, count, SampleStep(count));
+  const Context ctx(tensor.place());
+  const DenseTensor sample = Contiguous(
+      ctx, Contiguous(ctx, tensor).Reshape({count}).Slice(0, 0, count, SampleStep(count)));
   return {{tensor.shape().begin(), tensor.shape().end()},
-          ToVector<float>(Cast(cpu, sample, DataType::kFloat32))};
+          ToVector<float>(Cast(cpu, To(cpu, sample), DataType::kFloat32))};
 }
 
 }  // namespace loden::bench

@@ -14,8 +14,11 @@ namespace loden::bench {
 // A stock Context for the case's place, but with the case's thread count.
 Context MakeContext(const Arguments& arguments);
 
-// The case's array, with its dtype and strides.
+// The case's array at its place, with its dtype and strides.
 DenseTensor Input(const Arguments& arguments, const std::string& name);
+
+// Times a batch of calls until the work that they have queued on a device is done.
+Formulation Queued(const Context& ctx, Formulation formulation);
 
 DataType DataTypeNamed(const std::string& name);
 
@@ -61,7 +64,8 @@ class TableEntry : Operation {
   template <typename Output>
   TableEntry(const char* operation, Output (*call)(const Operands&))
       : Operation(operation, [=](const Arguments& arguments) -> Formulations {
-          return {Formulate([call, in = Operands(arguments)] { return call(in); })};
+          const Operands in(arguments);
+          return {Queued(in.ctx, Formulate([call, in] { return call(in); }))};
         }) {}
 };
 

@@ -1,17 +1,21 @@
 """The operands of a ragged case."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from .. import draw
 from ..case import Argument, Array, Problem, Rng, Traffic
 from ..results import Agreement
+from .matrices import ITEM_SIZE, PRECISION, Domain, uniform
 
 EXACT = Agreement()
 ROUNDED = Agreement(1e-5)
 NOWHERE = -1
+AROUND_ZERO = (-1.0, 1.0)
+AROUND_TWO = (1.0, 3.0)
 
 
 def offsets_of(lengths: Array) -> Array:
@@ -25,13 +29,15 @@ def runs(starts: Array, lengths: Array) -> Array:
 
 @dataclass(frozen=True)
 class Batch:
-    """Sequences of float32 rows."""
+    """Sequences of rows."""
 
     operation: str
     variant: str
     lengths: Array
     width: int
     rng: Rng
+    dtype: str = "float32"
+    max_padded_elements: int = 1 << 24  # The longest sequences are cut to keep within it.
 
     @property
     def size(self) -> int:
@@ -60,7 +66,7 @@ class Batch:
 
     @property
     def row_bytes(self) -> int:
-        return 4 * self.width
+        return ITEM_SIZE[self.dtype] * self.width
 
     @property
     def nbytes(self) -> int:
@@ -74,9 +80,15 @@ class Batch:
     def clipped(self, longest: int) -> "Batch":
         return replace(self, lengths=np.minimum(self.lengths, longest))
 
-    def values(self, *leading: int) -> Array:
+    def values(self, *leading: int, domain: Domain = AROUND_ZERO) -> Array:
         """By default, one row for each of the batch's."""
-        return draw.floats(self.rng, *(leading or [self.rows]), self.width)
+        return self.floats(*(leading or [self.rows]), self.width, domain=domain)
+
+    def floats(self, *shape: int, domain: Domain = AROUND_ZERO) -> Array:
+        return self.drawn(partial(uniform, self.rng, domain, self.dtype), shape)
+
+    def drawn(self, draw: Callable[[int], Array], shape: tuple[int, ...]) -> Array:
+        return draw(math.prod(shape)).reshape(shape)
 
     def problem(
         self,
@@ -91,6 +103,8 @@ class Batch:
         if read is None:
             read = sum(a.nbytes for a in arguments.values() if isinstance(a, np.ndarray))
         traffic = None if written is None else Traffic(read, written)
+        if check.precision:
+            check = replace(check, precision=max(check.precision, PRECISION[self.dtype]))
         return Problem(self.operation, arguments, check, traffic)
 
 

@@ -30,7 +30,7 @@ def cases(rng: Rng, everything: bool) -> Iterator[Case]:
             sampled, sampled_threads = next(turns), next(thread_turns)
             for point, size in zip(grid, draw.sizes(rng, *elements, len(grid)), strict=True):
                 variant, dtype, layout = point
-                shape = _shape(rng, size)
+                shape = matrix_shape(rng, size)
                 if layout == "strided":
                     layout = str(rng.choice(["transposed", "stepped"]))
                 if everything or point == sampled:
@@ -40,7 +40,7 @@ def cases(rng: Rng, everything: bool) -> Iterator[Case]:
                     yield Case("/".join(filter(None, parts)), group, problem, CONTESTANTS, threads)
 
 
-def _shape(rng: Rng, size: int) -> tuple[int, int]:
+def matrix_shape(rng: Rng, size: int) -> tuple[int, int]:
     """About `size` elements, with each side between its cube root and the square of that."""
     low, high = (1 << round((size.bit_length() - 1) * share) for share in (1 / 3, 2 / 3))
     columns = draw.size(rng, low, high, power_of_two=size.bit_count() == 1)

@@ -9,11 +9,10 @@ import numpy as np
 
 from ..case import Array, Problem, Traffic
 from ..results import Agreement, Moments
-from .matrices import ITEM_SIZE, POSITIVE, PRECISION, SIGNED, UNIT, Domain, Matrices
+from .matrices import ITEM_SIZE, POSITIVE, PRECISION, SIGNED, UNIT, Domain, Matrices, convert
 
 EXACT = Agreement()
 INDEX_SIZE = 8
-MAX_MULTIPLY_ADDS = 1 << 30  # Of a matrix product, so that a call takes milliseconds.
 
 UNSTRIDED = ("contiguous",)
 STRIDED = ("contiguous", "strided")
@@ -89,7 +88,7 @@ def _scatter_add(m: Matrices) -> Problem:
 
 
 def _product_columns(m: Matrices) -> int:
-    return min(m.shape[1], MAX_MULTIPLY_ADDS // m.size)
+    return min(m.shape[1], m.max_multiply_adds // m.size)
 
 
 def _matmul(m: Matrices) -> Problem:
@@ -135,7 +134,8 @@ def _along_axis(m: Matrices, domain: Domain = SIGNED) -> Problem:
 def _softmax_grad(m: Matrices, *, log: bool) -> Problem:
     y = m.rng.random(m.shape, dtype=np.float32) + np.float32(0.01)
     y /= y.sum(m.axis, keepdims=True)
-    return m.problem(m.nbytes, dy=m.laid_out(), y=m.convert(np.log(y) if log else y), axis=m.axis)
+    y = convert(np.log(y) if log else y, m.dtype)
+    return m.problem(m.nbytes, dy=m.laid_out(), y=y, axis=m.axis)
 
 
 def _layer_norm(m: Matrices) -> Problem:

@@ -1,7 +1,9 @@
 """The operands of a dense case."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -17,6 +19,18 @@ POSITIVE = (0.25, 4.0)
 UNIT = (0.0, 1.0)
 
 
+def convert(values: Array, dtype: str) -> Array:
+    """From float32, by truncation."""
+    return values.view(BFLOAT16)[..., 1::2].copy() if dtype == "bfloat16" else values
+
+
+def uniform(rng: Rng, domain: Domain, dtype: str, count: int) -> Array:
+    values = rng.random(count, dtype=np.float32)
+    values *= domain[1] - domain[0]
+    values += domain[0]
+    return convert(values, dtype)
+
+
 @dataclass(frozen=True)
 class Matrices:
     """Draws a case's operands. One of them gets the layout, and the others are contiguous."""
@@ -27,6 +41,7 @@ class Matrices:
     dtype: str
     layout: str
     rng: Rng
+    max_multiply_adds: int = 1 << 30  # Of a matrix product, so that a call takes milliseconds.
 
     @property
     def size(self) -> int:
@@ -47,17 +62,13 @@ class Matrices:
     def plain(self, domain: Domain = SIGNED, shape: tuple[int, ...] = ()) -> Array:
         if self.dtype == "bool":
             return self.flags(shape)
-        values = self.rng.random(shape or self.shape, dtype=np.float32)
-        values *= domain[1] - domain[0]
-        values += domain[0]
-        return self.convert(values)
+        return self.drawn(partial(uniform, self.rng, domain, self.dtype), shape or self.shape)
+
+    def drawn(self, draw: Callable[[int], Array], shape: tuple[int, ...]) -> Array:
+        return draw(math.prod(shape)).reshape(shape)
 
     def flags(self, shape: tuple[int, ...] = ()) -> Array:
-        return self.rng.integers(2, size=shape or self.shape, dtype=bool)
-
-    def convert(self, values: Array) -> Array:
-        """From float32, by truncation."""
-        return values.view(BFLOAT16)[..., 1::2].copy() if self.dtype == "bfloat16" else values
+        return self.drawn(lambda n: self.rng.integers(2, size=n, dtype=bool), shape or self.shape)
 
     def laid_out(self, domain: Domain = SIGNED, shape: tuple[int, ...] = ()) -> Array:
         *batch, rows, columns = shape = shape or self.shape
@@ -68,7 +79,7 @@ class Matrices:
         if self.layout == "broadcast":
             axis = 0 if batch else self.rng.integers(2)
             part = tuple(1 if i == axis else extent for i, extent in enumerate(shape))
-            return np.broadcast_to(self.plain(domain, part), shape)
+            return np.broadcast_to(self.plain(domain, part), shape, subok=True)
         return self.plain(domain, shape)
 
     def row(self) -> Array:

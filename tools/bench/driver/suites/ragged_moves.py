@@ -5,20 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from .. import draw
 from ..case import Array, Problem
 from .batch import EXACT, NOWHERE, ROUNDED, Batch, Move, offsets_of, runs
 
-# The longest sequences are cut until the padded batch is within both.
-MAX_PADDED_ELEMENTS = 1 << 24
-MAX_PADDED_ROWS = 1 << 21
+LEAST_PADDED_WIDTH = 8  # A narrower row counts as this wide, since each row needs an index.
 
 WINDOW = np.array([-1, 0, 1])  # As in workloads/ragged.h.
 MAX_CONV_OUTPUTS = 64
 
 
 def _paddable(b: Batch) -> Batch:
-    return b.clipped(min(MAX_PADDED_ELEMENTS // b.width, MAX_PADDED_ROWS) // b.size)
+    return b.clipped(b.max_padded_elements // max(b.width, LEAST_PADDED_WIDTH) // b.size)
 
 
 def _rows_at(b: Batch, sequences: Array, positions: Array) -> Array:
@@ -38,7 +35,7 @@ def unpad(b: Batch) -> Problem:
 
 
 def mask(b: Batch) -> Problem:
-    b = b.clipped(MAX_PADDED_ELEMENTS // b.size)
+    b = b.clipped(b.max_padded_elements // b.size)
     return b.problem(EXACT, b.size * b.longest, b.offsets.nbytes, lengths=b.lengths)
 
 
@@ -124,9 +121,9 @@ def enumerate_(b: Batch) -> Problem:
 
 def conv(b: Batch) -> Problem:
     outputs = min(b.width, MAX_CONV_OUTPUTS)
-    arguments = {"weights": draw.floats(b.rng, len(WINDOW) * b.width, outputs)}
+    arguments = {"weights": b.floats(len(WINDOW) * b.width, outputs)}
     check = ROUNDED
     if b.operation.endswith("_grad"):
-        arguments["dy"] = draw.floats(b.rng, b.rows, outputs)
+        arguments["dy"] = b.floats(b.rows, outputs)
         check = replace(ROUNDED, terms=math.sqrt(b.rows))
     return b.problem(check, None, x=b.values(), **arguments, **_windows(b).bags())

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from .. import draw
 from ..case import Argument, Array, Problem
-from .batch import EXACT, ROUNDED, Batch, Move, offsets_of, runs
+from .batch import AROUND_TWO, EXACT, ROUNDED, Batch, Move, offsets_of, runs
+from .matrices import SIGNED
 
 TABLE_ROWS_PER_SEQUENCE = 16
 ID_BYTES = 8
@@ -43,7 +43,7 @@ def _look_up(b: Batch) -> tuple[int, dict[str, Array]]:
     """The bytes that it reads, and the table and ids."""
     table = b.values(TABLE_ROWS_PER_SEQUENCE * b.size)
     ids = b.rng.integers(len(table), size=b.rows)
-    read = ids.nbytes + b.offsets.nbytes + len(np.unique(ids)) * b.row_bytes
+    read = ids.nbytes + b.offsets.nbytes + int(np.count_nonzero(np.bincount(ids))) * b.row_bytes
     return read, {"table": table, "ids": ids}
 
 
@@ -76,13 +76,13 @@ def pooled_embedding_grad(b: Batch) -> Problem:
 
 def weighted_pooled_embedding(b: Batch) -> Problem:
     read, look_up = _look_up(b)
-    weights = draw.floats(b.rng, b.rows)
+    weights = b.floats(b.rows)
     return _pooled(b, read + weights.nbytes, weights=weights, **look_up)
 
 
 def weighted_pooled_embedding_grad(b: Batch) -> Problem:
     read, look_up = _look_up(b)
-    weights, dy = draw.floats(b.rng, b.rows), b.values(b.size)
+    weights, dy = b.floats(b.rows), b.values(b.size)
     read += weights.nbytes + dy.nbytes
     return b.problem(ROUNDED, b.nbytes + weights.nbytes, read, dy=dy, weights=weights, **look_up)
 
@@ -92,7 +92,7 @@ def row_numbers(b: Batch) -> Problem:
 
 
 def softmax(b: Batch) -> Problem:
-    return b.problem(ROUNDED, b.nbytes, x=4 * b.values())
+    return b.problem(ROUNDED, b.nbytes, x=b.values(domain=SIGNED))
 
 
 def softmax_grad(b: Batch) -> Problem:
@@ -102,24 +102,24 @@ def softmax_grad(b: Batch) -> Problem:
 
 
 def arithmetic(b: Batch) -> Problem:
-    return b.problem(ROUNDED, b.nbytes, x=b.values(), y=b.values(b.size) + 2)
+    return b.problem(ROUNDED, b.nbytes, x=b.values(), y=b.values(b.size, domain=AROUND_TWO))
 
 
 def arithmetic_grad(b: Batch) -> Problem:
-    x, y, dy = b.values(), b.values(b.size) + 2, b.values()
+    x, y, dy = b.values(), b.values(b.size, domain=AROUND_TWO), b.values()
     if b.variant in ("add", "sub"):
         return b.problem(b.summed, y.nbytes, dy.nbytes + b.offsets.nbytes, x=x, y=y, dy=dy)
     return b.problem(b.summed, x.nbytes + y.nbytes, x=x, y=y, dy=dy)
 
 
-def _best(b: Batch) -> tuple[int, Array]:
+def best(b: Batch) -> tuple[int, Array]:
     k = int(b.rng.integers(2, 9))
     return k, np.minimum(b.lengths, k)
 
 
 def top_k(b: Batch) -> Problem:
     """No column has a tie, which libtorch would break as it likes."""
-    k, kept = _best(b)
+    k, kept = best(b)
     odd = b.rng.integers(1 << 24, size=b.width, dtype=np.uint32) | 1
     x = ((b.rng.permutation(b.rows).astype(np.uint32)[:, np.newaxis] + 1) * odd) % (1 << 24)
     written = 3 * int(kept.sum()) * b.row_bytes
@@ -127,7 +127,7 @@ def top_k(b: Batch) -> Problem:
 
 
 def top_k_grad(b: Batch) -> Problem:
-    _, kept = _best(b)
+    _, kept = best(b)
     ranks = runs(np.zeros_like(kept), kept)[:, np.newaxis]
     firsts = b.rng.integers(b.rows, size=(b.size, b.width)).repeat(kept, axis=0)
     positions = (firsts + ranks) % b.lengths.repeat(kept)[:, np.newaxis]
@@ -158,6 +158,7 @@ def sparse(b: Batch) -> Problem:
         return b.problem(b.summed, written[b.operation], read, **arguments)
     arguments["table"] = b.values(height)
     if b.operation == "sparse_adagrad":
-        arguments["moments"] = b.values(height) + 2
-        touched *= 2
+        moments = replace(b, dtype="float32")  # Whatever the dtype of the table.
+        arguments["moments"] = moments.values(height, domain=AROUND_TWO)
+        touched += b.size * moments.row_bytes
     return b.problem(b.summed, touched, read + touched, **arguments)

@@ -1,89 +1,16 @@
-#include <algorithm>
-#include <numeric>
+#include <limits>
+#include <optional>
 
 #include "loden/framework/creation.h"
 #include "loden/framework/operators/registration.h"
-#include "loden/framework/patterns/device/threads.h"
+#include "loden/framework/patterns/device/rank.h"
 
-#ifdef __CUDACC__
-#include <cub/device/device_segmented_sort.cuh>
-#else
+#ifndef __CUDACC__
 #include "loden/framework/patterns/cpu/rank.h"
 #endif
 
 namespace loden {
 namespace {
-
-// `segments`, repeated for each batch.
-struct Runs {
-  LODEN_HOST_DEVICE int64_t begin(int64_t run) const {
-    return run / segments.count * rows + segments.begin(run % segments.count);
-  }
-
-  Segments segments;
-  int64_t rows;
-};
-
-Runs RunsOf(Launch& launch, const LoD& lod, int64_t rows) {
-  if (lod.depth() == 0) return {{nullptr, 1, rows}, rows};
-  return {launch.Read(lod), rows};
-}
-
-// A thread a key, and a run's offset.
-struct PrepareThread {
-  LODEN_HOST_DEVICE void operator()(int64_t i) const {
-    if (i <= run_count) offsets[i] = runs.begin(i);
-    if (i >= key_count) return;
-    const int64_t row = i % runs.rows;
-    positions[i] = row - runs.segments.begin(runs.segments.Holding(row));
-  }
-
-  Runs runs;
-  int64_t run_count;
-  int64_t key_count;
-  int64_t* offsets;
-  int64_t* positions;
-};
-
-// A thread a result.
-struct KeepFirstThread {
-  LODEN_HOST_DEVICE void operator()(int64_t i) const {
-    const int64_t row = i % kept.rows;
-    const int64_t segment = kept.segments.Holding(row);
-    const int64_t run = i / kept.rows * kept.segments.count + segment;
-    out[i] = sorted[runs.begin(run) + row - kept.segments.begin(segment)];
-  }
-
-  Runs runs;
-  Runs kept;
-  const int64_t* sorted;
-  int64_t* out;
-};
-
-// Orders each run's `positions` by its keys, stably.
-template <typename Key>
-void SortRuns(Launch& launch, const Key* keys, const PrepareThread& input, int64_t* sorted) {
-#ifdef __CUDACC__
-  const Context& ctx = launch.context();
-  const cuda::DeviceGuard guard(ctx.place().device());
-  size_t bytes = 0;
-  const auto sort = [&, out = launch.Scratch<Key>({input.key_count})](void* scratch) {
-    LODEN_CUDA_CHECK(cub::DeviceSegmentedSort::StableSortPairs(
-        scratch, bytes, keys, out, input.positions, sorted, input.key_count, input.run_count,
-        input.offsets, input.offsets + 1, static_cast<cudaStream_t>(ctx.stream().native().handle)));
-  };
-  sort(nullptr);
-  sort(launch.Scratch<uint8_t>({static_cast<int64_t>(bytes) + 1}));
-#else
-  device::RunThreads(launch, input.run_count, [=](int64_t run) {
-    const int64_t first = input.offsets[run];
-    const int64_t last = input.offsets[run + 1];
-    std::copy(input.positions + first, input.positions + last, sorted + first);
-    std::stable_sort(sorted + first, sorted + last,
-                     [=](int64_t a, int64_t b) { return keys[first + a] < keys[first + b]; });
-  });
-#endif
-}
 
 void RequireNoLonger(const LoD& kept, const LoD& lod) {
   bool fits = kept.depth() > 0 && kept.sequence_count() == lod.sequence_count();
@@ -97,7 +24,7 @@ void RequireNoLonger(const LoD& kept, const LoD& lod) {
 // See RankKeys. Without levels in `lod`, the last axis is one sequence, of which `count` are kept.
 template <typename Key>
 DenseTensor RankKeysKernel(const Context& ctx, const DenseTensor& keys, int64_t count,
-                           const LoD& lod, const LoD& kept_lod) {
+                           const LoD& lod, const LoD& kept_lod, std::optional<int64_t> limit) {
   const bool ragged = lod.depth() > 0;
   const int64_t rows = keys.extent(-1);
   if (ragged) {
@@ -113,29 +40,27 @@ DenseTensor RankKeysKernel(const Context& ctx, const DenseTensor& keys, int64_t 
   if (result.numel() == 0) return result;
   const DenseTensor packed = Contiguous(ctx, keys);
   Launch launch(ctx);
-  const Runs runs = RunsOf(launch, lod, rows);
-  const Runs kept = RunsOf(launch, ragged ? kept_lod : lod, result.extent(-1));
+  const Segments segments = ragged ? launch.Read(lod) : Segments{nullptr, 1, rows};
+  const Segments kept = ragged ? launch.Read(kept_lod) : Segments{nullptr, 1, count};
   const int64_t batches = keys.numel() / rows;
   const Key* data = launch.Read<Key>(packed);
   auto* out = launch.Write<int64_t>(result);
 #ifndef __CUDACC__
   if (ctx.place().is_cpu()) {
-    cpu::RankKeys(ctx, data, batches, runs.segments, kept.segments, out);
+    cpu::RankKeys(ctx, data, batches, segments, kept, out);
     return result;
   }
 #endif
-  const int64_t run_count = batches * runs.segments.count;
-  auto* sorted = launch.Scratch<int64_t>({2 * keys.numel() + run_count + 1});
-  const PrepareThread prepare{runs, run_count, keys.numel(), sorted + 2 * keys.numel(),
-                              sorted + keys.numel()};
-  device::RunThreads(launch, std::max(keys.numel(), run_count + 1), prepare);
-  SortRuns(launch, data, prepare, sorted);
-  device::RunThreads(launch, result.numel(), KeepFirstThread{runs, kept, sorted, out});
+  const auto top =
+      static_cast<Key>(Min<uint64_t>(limit.value_or(-1), std::numeric_limits<Key>::max()));
+  device::RankKeys(launch, device::RunsOfKeys<Key>{data, top, batches, device::Divider(rows),
+                                                   segments, kept, result.extent(-1), out});
   return result;
 }
 
 using KeyTypes = TypeList<uint32_t, uint64_t>;
-LODEN_REGISTER_KERNEL("rank_keys", RankKeysKernel, KeyTypes, "keys", "count", "lod", "kept");
+LODEN_REGISTER_KERNEL("rank_keys", RankKeysKernel, KeyTypes, "keys", "count", "lod", "kept",
+                      "limit");
 
 }  // namespace
 }  // namespace loden

@@ -40,6 +40,7 @@ loden_kernel_library(
         exclude = ["dense/generate_kernel.cc"],
     ),
     copts = COPTS,
+    cuda_deps = ["@cuda//:cublas"],
     kernel_deps = [":generate"],
     deps = [":headers"],
 )

@@ -21,8 +21,11 @@ inline void ClearLastError(cudaError_t handled) {
 
 [[noreturn, gnu::cold]] inline void ThrowStatus(cudaError_t status, std::string_view call) {
   ClearLastError(status);
+  const bool lacks_code =
+      status == cudaErrorNoKernelImageForDevice || status == cudaErrorUnsupportedPtxVersion;
   const std::string message = StrCat(call.substr(0, call.find('(')), " failed with ",
-                                     cudaGetErrorName(status), ": ", cudaGetErrorString(status));
+                                     cudaGetErrorName(status), ": ", cudaGetErrorString(status),
+                                     lacks_code ? " (build for this GPU with --cuda_archs)" : "");
   if (status == cudaErrorMemoryAllocation) throw OutOfMemory(message);
   throw Error(ErrorCode::kDevice, message);
 }

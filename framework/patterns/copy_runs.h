@@ -39,7 +39,7 @@ DenseTensor CopyRuns(Launch& launch, RunSources sources, const Segments& runs, c
     return result;
   }
 #endif
-  device::CopyRuns(launch, plan.layout(), device::RunPerSegment<Describe>{runs, describe});
+  device::CopyRuns(launch, device::RunPerSegment<Describe>{plan.layout(), runs, describe});
   return result;
 }
 
@@ -58,7 +58,7 @@ DenseTensor CopyRunPerEntry(Launch& launch, RunSources sources, const EntryRuns&
     return result;
   }
 #endif
-  device::CopyRuns(launch, plan.layout(), device::RunPerEntry<Describe>{runs, describe});
+  device::CopyRuns(launch, device::RunPerEntry<Describe>{plan.layout(), runs, describe});
   return result;
 }
 

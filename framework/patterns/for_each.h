@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "loden/framework/patterns/device/divider.h"
+#include "loden/framework/patterns/device/segment_cursor.h"
 #include "loden/framework/patterns/device/threads.h"
 #include "loden/framework/patterns/launch.h"
 #include "loden/framework/patterns/segments.h"
@@ -28,10 +30,12 @@ namespace internal {
 // A thread an element.
 template <typename Body>
 struct SegmentElementThread {
-  LODEN_HOST_DEVICE void operator()(int64_t i) const {
-    const int64_t row = i / width;
-    const int64_t segment = segments.Holding(row);
-    body(SegmentRow{row, segment, row - segments.begin(segment)}, i % width);
+  using Cursor = device::SegmentCursor;
+
+  LODEN_HOST_DEVICE void operator()(int64_t i, Cursor& cursor) const {
+    const auto [row, column] = by_width.Split(i);
+    cursor.Seek(segments, row);
+    body(SegmentRow{row, cursor.segment, row - cursor.begin}, column);
   }
 
   // The CPU's loop, over whole rows.
@@ -57,6 +61,7 @@ struct SegmentElementThread {
   Segments segments;
   int64_t width;
   Body body;
+  device::Divider by_width = {};
 };
 
 }  // namespace internal
@@ -84,7 +89,7 @@ template <typename Body>
 void ForEachInSegments(const Launch& launch, const Segments& segments, int64_t rows, int64_t width,
                        const Body& body) {
   using Thread = internal::SegmentElementThread<Body>;
-  const Thread thread{segments, width, body};
+  Thread thread{segments, width, body};
 #ifndef __CUDACC__
   if (launch.context().place().is_cpu() && width > 0) {
     return cpu::RunRanges(launch.context(), rows, width + 2, [&](int64_t first, int64_t last) {
@@ -92,7 +97,8 @@ void ForEachInSegments(const Launch& launch, const Segments& segments, int64_t r
     });
   }
 #endif
-  if (width > 0) device::RunThreads(launch, rows * width, thread);
+  thread.by_width = device::Divider(width);
+  device::RunWalks(launch, rows * width, thread);
 }
 
 }  // namespace LODEN_BUILD_KIND

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "loden/framework/creation.h"
+#include "loden/framework/patterns/device/gather_rows.h"
 #include "loden/framework/patterns/for_each.h"
 #include "loden/framework/patterns/rows.h"
 
@@ -17,24 +18,6 @@ struct EachRow {
   LODEN_HOST_DEVICE int64_t operator()(int64_t i) const { return i; }
 };
 
-namespace device {
-
-// A thread an element.
-template <typename T, typename Pick>
-struct GatherThread {
-  LODEN_HOST_DEVICE void operator()(int64_t i) const {
-    const int64_t row = pick(i / rows.width);
-    out[i] = row < 0 ? fill : rows.template At<T>(row, i % rows.width);
-  }
-
-  RowReader<T> rows;
-  Pick pick;
-  T fill;
-  T* out;
-};
-
-}  // namespace device
-
 inline namespace LODEN_BUILD_KIND {
 
 // Sets `count` rows of `out`, which is contiguous. Row i is row `pick(i)` of `rows`, or all `fill`
@@ -47,11 +30,12 @@ void GatherRowsInto(Launch& launch, const DenseTensor& out, const Rows& rows, in
                 " contiguous rows of ", rows.width());
   const RowReader<T> reader = rows.Read<T>(launch);
   T* data = launch.Write<T>(out);
+  if (out.numel() == 0) return;
 #ifndef __CUDACC__
-  if (launch.context().place().is_cpu() && out.numel() > 0)
+  if (launch.context().place().is_cpu())
     return cpu::GatherRows(launch.context(), reader, count, pick, fill, data);
 #endif
-  device::RunThreads(launch, out.numel(), device::GatherThread<T, Pick>{reader, pick, fill, data});
+  device::GatherRows(launch, reader, count, pick, fill, data);
 }
 
 // The same, as a new tensor.

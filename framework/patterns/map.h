@@ -75,9 +75,9 @@ struct Mapping<T, Functor, TypeList<Outs...>, Inputs...> {
     }
 #endif
     Launch launch(ctx);
-    const Planner planner(launch, shape, uses, Planner::kAnyAxis, lod);
-    using Thread = device::MapThread<Functor, TypeList<Outs...>, TypeList<Held<Inputs>...>>;
-    device::RunThreads(launch, shape.numel(), Thread{planner.plan(), functor});
+    Planner planner(launch, shape, uses, Planner::kAnyAxis, lod);
+    using Ins = TypeList<OperandOf<Held<Inputs>, Operand<T, Inputs>::kRole>...>;
+    device::Map<TypeList<Outs...>, Ins>(launch, planner.plan(), functor);
     return results;
   }
 

@@ -11,8 +11,8 @@
 //   return MapRows<T>(ctx, Functor(), x, PerColumn{weight}, out);
 //
 // A row has size(), and the passes ForEach, Sum, Max and Min, which call their argument once for
-// each column, many at once: as vector lanes on the CPU, and as a warp on a GPU. A pass may read
-// any column of an input, but touches only its own in the other views.
+// each column, many at once: as vector lanes on the CPU, and as a team of threads on a GPU. A pass
+// may read any column of an input, but touches only its own in the other views.
 //
 //   operand                  view
 //   DenseTensor, As<U>       x[j]          All have the first one's shape.
@@ -35,6 +35,7 @@
 #include <utility>
 
 #include "loden/framework/patterns/device/map_rows.h"
+#include "loden/framework/patterns/device/reduce.h"
 #include "loden/framework/patterns/for_each.h"
 #include "loden/framework/patterns/row_pass.h"
 
@@ -125,7 +126,7 @@ void RunOnCpu(const Context& ctx, const Plan& plan, int64_t groups, const Functo
 }
 #endif
 
-// A thread a column.
+// For the CPU, a column at a time.
 template <typename U>
 struct AddGroups {
   LODEN_HOST_DEVICE void operator()(int64_t column) const {
@@ -150,9 +151,20 @@ auto ResultOf(const Context& ctx, RowPass& pass, size_t operand, const Mark& mar
     const DenseTensor& sums = pass.made(operand);
     DenseTensor totals = mark.out.GetPacked(ctx, {sums.shape()[1]}, kDataTypeOf<U>, {});
     Launch launch(ctx);
-    ForEach(launch, totals.numel(),
-            AddGroups<U>{launch.Read<double>(sums), launch.Write<U>(totals), pass.groups(),
-                         totals.numel()});
+    const int64_t groups = sums.shape()[0];
+    const int64_t width = totals.numel();
+    U* data = launch.Write<U>(totals);
+#ifndef __CUDACC__
+    if (ctx.place().is_cpu()) {
+      ForEach(launch, width, AddGroups<U>{launch.Read<double>(sums), data, groups, width});
+    } else
+#endif
+        if (width > 0) {
+      using A = ComputeType<U>;
+      device::ReduceSegments(launch, SumOf<A>(),
+                             RowReader<A>{launch.Read<A>(sums), groups, groups, width, width},
+                             {nullptr, 1, groups}, device::StoreRows<U>{data, width});
+    }
     return std::tuple(mark.out.Deliver(ctx, std::move(totals)));
   } else if constexpr (Op::kWritten) {
     return std::tuple(std::move(pass.made(operand)));
@@ -173,11 +185,10 @@ auto MapRowsAlong(const Context& ctx, int64_t axis, const Functor& functor, cons
   using internal::Role;
   static_assert(sizeof...(Marks) <= internal::kMaxOperands);
   const Shape& shape = static_cast<const DenseTensor&>(std::get<0>(std::tie(marks...))).shape();
-  internal::RowPass pass(ctx, shape, axis, ((Operand<T, Marks>::kRole == Role::kSums) || ...),
-                         ((Operand<T, Marks>::kRole == Role::kScratch) || ...));
+  internal::RowPass pass(ctx, shape, axis, ((Operand<T, Marks>::kRole == Role::kSums) || ...));
   (internal::AddTo<Operand<T, Marks>>(pass, marks), ...);
   Launch launch(ctx);
-  const internal::Planner planner(launch, shape, pass.uses(), pass.axis());
+  internal::Planner planner(launch, shape, pass.uses(), pass.axis());
 #ifndef __CUDACC__
   if (ctx.place().is_cpu()) {
     internal::RunOnCpu<internal::Widened<Operand<T, Marks>>...>(ctx, planner.plan(), pass.groups(),
@@ -185,9 +196,8 @@ auto MapRowsAlong(const Context& ctx, int64_t axis, const Functor& functor, cons
   } else
 #endif
   {
-    device::RunThreads(
-        launch, pass.groups() * device::kTeam,
-        device::RowThread<Functor, Operand<T, Marks>...>{planner.plan(), pass.groups(), functor});
+    device::MapRows<std::is_base_of_v<AcrossRows, Functor>, Operand<T, Marks>...>(
+        launch, planner.plan(), pass, functor);
   }
   auto results = [&]<size_t... k>(std::index_sequence<k...>) {
     return std::tuple_cat(internal::ResultOf<Operand<T, Marks>>(ctx, pass, k, marks)...);

@@ -10,8 +10,8 @@ namespace loden {
 namespace {
 
 DenseTensor Rank(const Context& ctx, const DenseTensor& keys, int64_t count, const LoD& lod,
-                 const LoD& kept) {
-  return CallOperator<"rank_keys">(ctx, keys, count, lod, kept);
+                 const LoD& kept, std::optional<int64_t> limit = std::nullopt) {
+  return CallOperator<"rank_keys">(ctx, keys, count, lod, kept, limit);
 }
 
 void RequireCount(int64_t count) {
@@ -46,9 +46,10 @@ DenseTensor OrderOf(const Context& ctx, std::span<const int64_t> indices, int64_
 
 }  // namespace
 
-DenseTensor RankKeys(const Context& ctx, const DenseTensor& keys, int64_t count) {
+DenseTensor RankKeys(const Context& ctx, const DenseTensor& keys, int64_t count,
+                     std::optional<int64_t> limit) {
   RequireCount(count);
-  return Rank(ctx, keys, count, {}, {});
+  return Rank(ctx, keys, count, {}, {}, limit);
 }
 
 LoDTensor RankKeys(const Context& ctx, const DenseTensor& keys, const LoD& lod, int64_t count) {

@@ -3,6 +3,7 @@
 // What the sort and scatter patterns stand on: ordering plain unsigned integers.
 
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "loden/framework/lod_tensor.h"
@@ -10,8 +11,10 @@
 namespace loden {
 
 // The int64 positions of the `count` smallest keys along the last axis, in order, with ties by
-// position. Keys are uint32 or uint64.
-DenseTensor RankKeys(const Context& ctx, const DenseTensor& keys, int64_t count);
+// position. Keys are uint32 or uint64. On a device, those above a `limit` count as that, which
+// spares it the sorting of their high bits.
+DenseTensor RankKeys(const Context& ctx, const DenseTensor& keys, int64_t count,
+                     std::optional<int64_t> limit = std::nullopt);
 
 // The same within each sequence, for keys of shape [columns, rows]. The result has a row for each
 // position that is found, and a column for each row of keys.

@@ -32,7 +32,7 @@ DenseTensor ReduceSegments(Launch& launch, const Reducer& reducer, const RowRead
     return out;
   }
 #endif
-  device::ReduceSegments(launch, reducer, rows, segments, data);
+  device::ReduceSegments(launch, reducer, rows, segments, device::StoreRows<Out>{data, rows.width});
   return out;
 }
 

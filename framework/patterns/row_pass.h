@@ -13,15 +13,18 @@ namespace loden::internal {
 // Checks MapRows' operands, and holds the tensors that it makes.
 class RowPass {
  public:
-  RowPass(const Context& ctx, const Shape& shape, int64_t axis, bool has_sums, bool has_scratch);
+  RowPass(const Context& ctx, const Shape& shape, int64_t axis, bool has_sums);
 
   int axis() const { return axis_; }
   std::span<const Use> uses() const { return {uses_.data(), count_}; }
-  // The rows are dealt to this many groups, by shape alone. Each has its own sums and scratch.
+  // The CPU deals the rows to this many groups, by shape alone. Each has its own sums.
   int64_t groups() const { return groups_; }
 
   void AddInput(const DenseTensor* tensor, Role role, DataType seen_as);
   void AddOutput(Out out, Role role, DataType dtype, DataType seen_as);
+
+  // On a device: uninitialised sums for that operand.
+  const DenseTensor& MakeSums(size_t operand, int64_t groups);
 
   DenseTensor& made(size_t operand) { return *made_[operand]; }
 

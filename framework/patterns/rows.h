@@ -20,12 +20,11 @@ struct RowReader {
     return ids[row] == padding_id ? zeros : data + ids[row] * stride;
   }
 
-  // Reads zero for an id that is out of range.
-  template <typename To>
-  LODEN_HOST_DEVICE To At(int64_t row, int64_t column) const {
-    const int64_t id = ids == nullptr ? row : ids[row];
-    if (id < 0 || id >= height || id == padding_id) return Convert<To>(0);
-    return Load<To>(data, id * stride + column);
+  // Null for the padding id, and for one that is out of range: such a row reads as zeros.
+  LODEN_HOST_DEVICE const T* Find(int64_t row) const {
+    if (ids == nullptr) return data + row * stride;
+    const int64_t id = ids[row];
+    return id < 0 || id >= height || id == padding_id ? nullptr : data + id * stride;
   }
 
   const T* data;

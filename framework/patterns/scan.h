@@ -6,7 +6,9 @@
 #include "loden/framework/operators/out.h"
 #include "loden/framework/patterns/device/scan.h"
 
-#ifndef __CUDACC__
+#ifdef __CUDACC__
+#include "loden/framework/patterns/cuda/scan.h"
+#else
 #include "loden/framework/patterns/cpu/scan.h"
 #endif
 
@@ -21,12 +23,19 @@ struct OfTotals : Reducer {
 
 inline namespace LODEN_BUILD_KIND {
 
-template <typename Chunks>
-void RunChunks(const Launch& launch, const Chunks& chunks) {
-#ifndef __CUDACC__
+template <typename Reducer, typename T, typename Out>
+void RunChunks(const Launch& launch, const device::ScanChunks<Reducer, T, Out>& chunks) {
+#ifdef __CUDACC__
+  if (device::ScansInWarps(chunks.length, chunks.inner)) {
+    return device::RunThreads(
+        launch, chunks.outer * chunks.count() * cuda::kWarp,
+        cuda::ScanWarp<Reducer, T, Out>{chunks, device::Divider(chunks.count())});
+  }
+#else
   if (launch.context().place().is_cpu()) return cpu::ScanChunks(launch.context(), chunks);
 #endif
-  device::RunThreads(launch, chunks.outer * chunks.count() * chunks.inner, chunks);
+  device::RunThreads(launch, chunks.outer * chunks.count() * chunks.inner,
+                     device::ScanThread<device::ScanChunks<Reducer, T, Out>>{chunks});
 }
 
 // Totals each chunk, scans those totals in the same way, and then scans each chunk from what came
@@ -35,9 +44,11 @@ template <bool kOfTotals, typename Reducer, typename T, typename Out>
 void ScanInChunks(Launch& launch, const Reducer& reducer, const T* x, Out* y, int64_t outer,
                   int64_t length, int64_t inner) {
   using A = typename Reducer::Accumulator;
-  const bool on_cpu = launch.context().place().is_cpu();
-  device::ScanChunks<Reducer, T, Out> chunks{
-      reducer, x, nullptr, nullptr, outer, length, inner, !on_cpu ? 64 : inner == 1 ? 2048 : 128};
+  const int64_t side = !launch.context().place().is_cpu() ? device::ScanSide(outer, length, inner)
+                       : inner == 1                       ? 2048
+                                                          : 128;
+  device::ScanChunks<Reducer, T, Out> chunks{reducer, x,      nullptr, nullptr,
+                                             outer,   length, inner,   side};
   if (chunks.count() > 1) {
     A* totals = chunks.totals = launch.Scratch<A>({outer, chunks.count(), inner});
     RunChunks(launch, chunks);

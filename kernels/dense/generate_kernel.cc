@@ -40,22 +40,49 @@ struct Draws {
   LODEN_HOST_DEVICE random::Pair<A> PairAt(uint64_t pair) const {
     return distribution(random::DrawBits<A>(seed, pair));
   }
-  LODEN_HOST_DEVICE A operator()(int64_t first, int i) const {
-    const uint64_t position = offset + first + i;
-    const random::Pair<A> pair = PairAt(position / 2);
-    return position % 2 == 0 ? pair.even : pair.odd;
-  }
 
   Distribution distribution;
   uint64_t seed;
   uint64_t offset;
 };
 
+template <typename T, int kCount, typename Series>
+LODEN_HOST_DEVICE void WritePack(device::Pack<T, kCount>& pack, int64_t first,
+                                 const Series& series) {
+  LODEN_UNROLL
+  for (int i = 0; i < kCount; ++i) Store(pack.at, i, series(first, i));
+}
+
+// Draws each pair once. A pack starts at an even element.
+template <typename T, int kCount, typename A, typename Distribution>
+LODEN_HOST_DEVICE void WritePack(device::Pack<T, kCount>& pack, int64_t first,
+                                 const Draws<A, Distribution>& draws) {
+  const uint64_t position = draws.offset + first;
+  const bool is_odd = position % 2 == 1;
+  A waiting = is_odd ? draws.PairAt(position / 2).odd : 0;
+  LODEN_UNROLL
+  for (int i = 0; i < kCount; i += 2) {
+    const auto [even, odd] = draws.PairAt((position + i + 1) / 2);
+    Store(pack.at, i, is_odd ? waiting : even);
+    Store(pack.at, i + 1, is_odd ? even : odd);
+    waiting = odd;
+  }
+}
+
+// A thread a pack.
 template <typename T, typename Series>
 struct GenerateThread {
-  LODEN_HOST_DEVICE void operator()(int64_t i) const { Store(out, i, series(i, 0)); }
+  static constexpr int kPack = device::kPackOf<T>;
+
+  LODEN_HOST_DEVICE void operator()(int64_t thread) const {
+    const int64_t first = thread * kPack;
+    device::Pack<T, kPack> pack;
+    WritePack(pack, first, series);
+    pack.Store(out + first, static_cast<int>(Min<int64_t>(count - first, kPack)));
+  }
 
   T* out;
+  int64_t count;
   Series series;
 };
 
@@ -134,7 +161,9 @@ void WriteSeries(const Context& ctx, const DenseTensor& tensor, const Series& se
     });
   }
 #endif
-  device::RunThreads(launch, tensor.numel(), GenerateThread<T, Series>{out, series});
+  using Thread = GenerateThread<T, Series>;
+  device::RunThreads(launch, CeilDiv<int64_t>(tensor.numel(), Thread::kPack),
+                     Thread{out, tensor.numel(), series});
 }
 
 template <typename T, typename Series>

@@ -5,6 +5,10 @@
 #include "loden/kernels/dense/cpu_matmul.h"
 #include "loden/kernels/dense/product.h"
 
+#ifdef __CUDACC__
+#include "loden/kernels/dense/cublas_matmul.h"
+#endif
+
 namespace loden {
 namespace {
 
@@ -33,6 +37,15 @@ class Operand {
   bool IsScattered() const {
     if (rows() == 1 || columns() == 1) return row_stride() != 1 || column_stride() != 1;
     return row_stride() != 1 && column_stride() != 1;
+  }
+  // Whether it must be packed before it is multiplied there.
+  bool NeedsPacking([[maybe_unused]] Place place) const {
+#ifdef __CUDACC__
+    return !internal::BlasOperand::Of(rows(), columns(), row_stride(), column_stride()) ||
+           std::ranges::any_of(tensor_.strides(), [](int64_t stride) { return stride < 0; });
+#else
+    return place.is_cpu() && IsScattered();
+#endif
   }
 
  private:
@@ -128,11 +141,13 @@ struct DotThread {
     using A = ComputeType<T>;
     constexpr int64_t kBlock = 64;
     const ProductLayout& layout = products.layout;
-    const auto [m, n, depth] = layout.size;
-    const auto offsets = layout.OffsetsOf(i / n / m);
-    const T* row = layout.a.At(products.a + offsets.a).At(i / n % m, 0);
-    const T* column = layout.b.At(products.b + offsets.b).At(0, i % n);
-    double total = products.bias == nullptr ? 0 : Load<A>(products.bias, i % n);
+    const int64_t depth = layout.size.k;
+    const auto [rows_before, j] = by_columns.Split(i);
+    const auto [entry, row_number] = by_rows.Split(rows_before);
+    const auto offsets = layout.OffsetsOf(entry);
+    const T* row = layout.a.At(products.a + offsets.a).At(row_number, 0);
+    const T* column = layout.b.At(products.b + offsets.b).At(0, j);
+    double total = products.bias == nullptr ? 0 : Load<A>(products.bias, j);
     for (int64_t first = 0; first < depth; first += kBlock) {
       A block = 0;
       for (int64_t k = first; k < Min(first + kBlock, depth); ++k) {
@@ -147,7 +162,29 @@ struct DotThread {
   }
 
   Products<T> products;
+  device::Divider by_rows = device::Divider(products.layout.size.m);
+  device::Divider by_columns = device::Divider(products.layout.size.n);
 };
+
+#ifdef __CUDACC__
+struct BiasThenActivate {
+  template <typename A>
+  LODEN_HOST_DEVICE A operator()(A product, A bias) const {
+    A value = product + bias;
+    internal::VisitActivation(activation, [&](auto apply) { value = apply(value); });
+    return value;
+  }
+
+  Activation activation;
+};
+
+template <typename T>
+void FinishLayer(const Context& ctx, const Request& request, const DenseTensor& products) {
+  if (request.bias == nullptr && request.activation == Activation::kNone) return;
+  MapInto<T>(ctx, BiasThenActivate{request.activation}, {products}, products,
+             request.bias != nullptr ? *request.bias : Zeros(ctx, {}, products.dtype()));
+}
+#endif
 
 template <typename T>
 void Run(const Context& ctx, const Request& request, const DenseTensor& result) {
@@ -160,7 +197,14 @@ void Run(const Context& ctx, const Request& request, const DenseTensor& result) 
   products.out = launch.Write<T>(result);
   if (result.numel() == 0) return;
   LayOut(request.left(), request.right(), products.layout);
-#ifndef __CUDACC__
+#ifdef __CUDACC__
+  // A call of cuBLAS takes longer than a small product does.
+  const int64_t depth = products.layout.size.k;
+  if (depth > 128 || depth * result.numel() > 1 << 21) {
+    internal::MultiplyWithCublas(launch, products);
+    return FinishLayer<T>(ctx, request, result);
+  }
+#else
   if (ctx.place().is_cpu()) return internal::MultiplyOnCpu(ctx, products);
 #endif
   device::RunThreads(launch, result.numel(), DotThread<T>{products});
@@ -176,10 +220,10 @@ DenseTensor Multiply(const Context& ctx, Request request, Out out, decltype(Run<
   std::optional<DenseTensor> packed_bias;
   if (request.bias != nullptr && !request.bias->is_contiguous())
     request.bias = &packed_bias.emplace(Contiguous(ctx, *request.bias));
-  if (ctx.place().is_cpu()) {
-    if (request.left().IsScattered()) request.a = &packed_a.emplace(Contiguous(ctx, *request.a));
-    if (request.right().IsScattered()) request.b = &packed_b.emplace(Contiguous(ctx, *request.b));
-  }
+  if (request.left().NeedsPacking(ctx.place()))
+    request.a = &packed_a.emplace(Contiguous(ctx, *request.a));
+  if (request.right().NeedsPacking(ctx.place()))
+    request.b = &packed_b.emplace(Contiguous(ctx, *request.b));
   run(ctx, request, result);
   if (out.given() != nullptr) result = out.Deliver(ctx, result);
   return result;

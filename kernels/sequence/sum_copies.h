@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "loden/framework/patterns/convert.h"
+#include "loden/framework/patterns/device/reduce.h"
 #include "loden/framework/patterns/for_each.h"
 #include "loden/kernels/sequence/runs.h"
 
@@ -27,16 +28,6 @@ struct Copies {
 template <typename T>
 struct CopySum {
   using A = ComputeType<T>;
-
-  // A device's thread, which has one element.
-  LODEN_HOST_DEVICE void operator()(int64_t i) const {
-    const int64_t run = runs.Holding(i / width);
-    const int64_t position = i - runs.offsets[run] * width;
-    A total = 0;
-    for (int64_t k = lists[run]; k < lists[run + 1]; ++k)
-      total += Load<A>(in, firsts[k] * width + position);
-    Store(out, i, total);
-  }
 
 #ifndef __CUDACC__
   // The CPU's task, which has the elements [first, last).
@@ -102,6 +93,36 @@ struct CopySum {
   T* out;
 };
 
+// A device's thread has kPack elements of one row.
+template <typename T, int kPack>
+struct CopySumThread {
+  using A = ComputeType<T>;
+  using Cursor = device::SegmentCursor;
+  using Elements = device::Pack<T, kPack>;
+
+  LODEN_HOST_DEVICE void operator()(int64_t thread, Cursor& run) const {
+    constexpr int kInFlight = 4;
+    run.Seek(sum.runs, by_packs.Split(thread).quotient);
+    const T* in = sum.in + (thread * kPack - run.begin * sum.width);
+    const int64_t end = sum.lists[run.segment + 1];
+    device::Pack<A, kPack> totals = {};
+    for (int64_t k = sum.lists[run.segment]; k < end; k += kInFlight) {
+      Elements copies[kInFlight] = {};
+      LODEN_UNROLL
+      for (int i = 0; i < kInFlight; ++i) {
+        if (k + i < end) copies[i] = Elements::LoadAligned(in + sum.firsts[k + i] * sum.width);
+      }
+      LODEN_UNROLL
+      for (int i = 0; i < kInFlight * kPack; ++i)
+        totals.at[i % kPack] += Load<A>(copies[i / kPack].at, i % kPack);
+    }
+    device::StoreRows<T>{sum.out, kPack}(thread, 0, totals);
+  }
+
+  CopySum<T> sum;
+  device::Divider by_packs = device::Divider(sum.width / kPack);
+};
+
 // One thread adds no more copies than this, which shares the work and keeps long sums accurate.
 inline constexpr int64_t kMostCopies = 128;
 
@@ -161,7 +182,12 @@ DenseTensor SumCopies(const Context& ctx, const DenseTensor& input, const Copies
     return sums;
   }
 #endif
-  device::RunThreads(launch, sums.numel(), sum);
+  constexpr int kPack = device::kPackOf<T>;
+  if (sum.width % kPack == 0 && device::Pack<T, kPack>::IsAligned(sum.in)) {
+    device::RunWalks(launch, sums.numel() / kPack, CopySumThread<T, kPack>{sum});
+  } else {
+    device::RunWalks(launch, sums.numel(), CopySumThread<T, 1>{sum});
+  }
   return sums;
 }
 

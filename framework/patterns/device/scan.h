@@ -4,6 +4,7 @@
 
 #include "loden/framework/math/basic.h"
 #include "loden/framework/patterns/convert.h"
+#include "loden/framework/patterns/device/divider.h"
 #include "loden/framework/patterns/device/threads.h"
 
 namespace loden::device {
@@ -22,31 +23,39 @@ struct ScanChunks {
     bool has_carry;
   };
 
-  LODEN_HOST_DEVICE int64_t count() const { return length <= side ? 1 : CeilDiv(length, side); }
+  int64_t count() const { return length <= side ? 1 : CeilDiv(length, side); }
 
-  LODEN_HOST_DEVICE Part PartAt(int64_t block, int64_t chunk, int64_t column) const {
+  Part PartAt(int64_t block, int64_t chunk, int64_t column) const {
+    return PartAt(block, chunk, column, count());
+  }
+  LODEN_HOST_DEVICE Part PartAt(int64_t block, int64_t chunk, int64_t column,
+                                int64_t chunk_count) const {
     return {(block * length + chunk * side) * inner + column, Min(side, length - chunk * side),
-            (block * count() + chunk) * inner + column, y != nullptr && chunk > 0};
+            (block * chunk_count + chunk) * inner + column, y != nullptr && chunk > 0};
   }
 
   LODEN_HOST_DEVICE A Carry(const Part& part, int64_t column) const {
     return part.has_carry ? totals[part.total - inner + column] : reducer.Identity();
   }
 
-  // One column, from the row `done` on.
+  // One column, from the row `done` on. It loads kInFlight rows before it stores any.
+  template <int kInFlight = 1>
   LODEN_HOST_DEVICE void Finish(const Part& part, int64_t column, int64_t done, A total) const {
     const A carry = Carry(part, column);
-    for (int64_t row = done; row < part.rows; ++row) {
-      const int64_t i = part.first + row * inner + column;
-      total = reducer.Combine(total, reducer.Lift(Load<A>(x, i)));
-      if (y != nullptr) Store(y, i, reducer.Combine(carry, total));
+    for (int64_t row = done; row < part.rows; row += kInFlight) {
+      const int64_t first = part.first + row * inner + column;
+      A elements[kInFlight];
+      LODEN_UNROLL
+      for (int i = 0; i < kInFlight; ++i)
+        elements[i] = row + i < part.rows ? Load<A>(x, first + i * inner) : A();
+      LODEN_UNROLL
+      for (int i = 0; i < kInFlight; ++i) {
+        if (row + i >= part.rows) continue;
+        total = reducer.Combine(total, reducer.Lift(elements[i]));
+        if (y != nullptr) Store(y, first + i * inner, reducer.Combine(carry, total));
+      }
     }
     if (y == nullptr) totals[part.total + column] = total;
-  }
-
-  // A thread a chunk and column.
-  LODEN_HOST_DEVICE void operator()(int64_t i) const {
-    Finish(PartAt(i / inner / count(), i / inner % count(), i % inner), 0, 0, reducer.Identity());
   }
 
   Reducer reducer;
@@ -58,5 +67,29 @@ struct ScanChunks {
   int64_t inner;
   int64_t side;
 };
+
+// A thread a chunk and column.
+template <typename Chunks>
+struct ScanThread {
+  LODEN_HOST_DEVICE void operator()(int64_t i) const {
+    const auto [number, column] = by_inner.Split(i);
+    const auto [block, chunk] = by_count.Split(number);
+    chunks.template Finish<8>(chunks.PartAt(block, chunk, column, by_count.divisor()), 0, 0,
+                              chunks.reducer.Identity());
+  }
+
+  Chunks chunks;
+  Divider by_inner = Divider(chunks.inner);
+  Divider by_count = Divider(chunks.count());
+};
+
+// Whether a warp shares each chunk, where there are warps.
+inline bool ScansInWarps(int64_t length, int64_t inner) { return inner == 1 && length > 16; }
+
+// The length of a chunk. A row that is one chunk is read once, and any other twice.
+inline int64_t ScanSide(int64_t outer, int64_t length, int64_t inner) {
+  if (ScansInWarps(length, inner)) return outer >= 1024 && length <= 1 << 15 ? length : 2048;
+  return outer * inner >= kBusyThreads / 8 && length <= 1024 ? length : 64;
+}
 
 }  // namespace loden::device

@@ -15,7 +15,7 @@
 
 namespace loden::device {
 
-// Applies an update to one element of each target.
+// Applies an update to elements of each target.
 template <typename Update, typename... Held>
 struct Updater {
   template <typename A>
@@ -30,6 +30,31 @@ struct Updater {
         static_cast<Held*>(targets[k])...);
   }
 
+  template <typename A, int kCount>
+  LODEN_HOST_DEVICE void operator()(int64_t row, int64_t column,
+                                    const Pack<A, kCount>& totals) const {
+    constexpr int kAtOnce = kCount < kPackOf<Held...> ? kCount : kPackOf<Held...>;
+    LODEN_UNROLL
+    for (int done = 0; done < kCount; done += kAtOnce) {
+      [&]<size_t... k>(std::index_sequence<k...>) {
+        ApplyToPack<kAtOnce>(totals.at + done,
+                             static_cast<Held*>(targets[k]) + row * width + column + done...);
+      }(std::index_sequence_for<Held...>());
+    }
+  }
+
+  template <int kCount, typename A>
+  LODEN_HOST_DEVICE void ApplyToPack(const A* totals, Held*... data) const {
+    [&](Pack<Held, kCount>... packs) {
+      LODEN_UNROLL
+      for (int i = 0; i < kCount; ++i) {
+        internal::StoreResults(update(totals[i], Load<ComputeType<Held>>(packs.at, i)...), i,
+                               packs.at...);
+      }
+      (packs.Store(data), ...);
+    }(Pack<Held, kCount>::Load(data, Pack<Held, kCount>::IsAligned(data))...);
+  }
+
   Update update;
   int64_t width;
   void* targets[sizeof...(Held)];
@@ -40,41 +65,49 @@ Updater<Update, Held...> MakeUpdater(const Update& update, int64_t width, Held*.
   return {update, width, {targets...}};
 }
 
-// A thread a sorted position: it finds the first run that begins there or later.
-struct FindRunThread {
-  LODEN_HOST_DEVICE void operator()(int64_t i) const {
-    int64_t low = i;
-    for (int64_t high = i == 0 ? 0 : count; low < high;) {
-      const int64_t middle = low + (high - low) / 2;
-      if (ids[order[middle]] == ids[order[i - 1]]) {
-        low = middle + 1;
-      } else {
-        high = middle;
-      }
-    }
-    offsets[i] = low;
+// The ids in order. All that are out of range count as `limit`.
+struct SortedIds {
+  LODEN_HOST_DEVICE int64_t operator[](int64_t position) const {
+    return static_cast<int64_t>(Min<uint64_t>(ids[order[position]], limit));
   }
 
   const int64_t* ids;
   const int64_t* order;
+  int64_t limit;
+};
+
+// A thread a sorted position: it finds the first run that begins there or later.
+struct FindRunThread {
+  LODEN_HOST_DEVICE void operator()(int64_t i) const {
+    int64_t last = i - 1;  // Known to be in the run before.
+    int64_t next = i;
+    if (i > 0) {
+      const int64_t id = sorted[last];
+      for (int64_t step = 1; next < count && sorted[next] == id; next += step *= 2) last = next;
+      for (next = Min(next, count); next - last > 1;) {
+        const int64_t middle = (last + next) >> 1;
+        (sorted[middle] == id ? last : next) = middle;
+      }
+    }
+    offsets[i] = next;
+  }
+
+  SortedIds sorted;
   int64_t count;
   int64_t* offsets;
 };
 
-// A thread a sorted position and column.
-template <typename Apply, typename A>
-struct UpdateThread {
-  LODEN_HOST_DEVICE void operator()(int64_t i) const {
-    const int64_t position = i / apply.width;
-    const int64_t id = runs.ids[runs.order[position]];
-    if (runs.offsets[position] < runs.offsets[position + 1] && id >= 0 && id < limit)
-      apply(id, i % apply.width, totals[i]);
+template <typename Apply>
+struct UpdateSink {
+  static constexpr bool kSkipsEmpty = true;
+
+  LODEN_HOST_DEVICE void operator()(int64_t position, int64_t column, const auto& totals) const {
+    const int64_t id = sorted[position];
+    if (id < sorted.limit) apply(id, column, totals);
   }
 
   Apply apply;
-  FindRunThread runs;
-  int64_t limit;
-  const A* totals;
+  SortedIds sorted;
 };
 
 inline namespace LODEN_BUILD_KIND {
@@ -82,18 +115,15 @@ inline namespace LODEN_BUILD_KIND {
 template <typename Apply, typename T>
 void UpdateRows(Launch& launch, const Apply& apply, const DenseTensor& ids, int64_t limit,
                 RowReader<T> rows) {
-  using A = ComputeType<T>;
-  const Context& ctx = launch.context();
   const int64_t count = rows.count;
   const DenseTensor order =
-      RankKeys(ctx, ids.Reshape({count}).Reinterpret(DataType::kUInt64), count);
-  const FindRunThread runs{launch.Read<int64_t>(ids), launch.Read<int64_t>(order), count,
-                           launch.Scratch<int64_t>({count + 1})};
-  RunThreads(launch, count + 1, runs);
-  rows.ids = runs.order;
-  A* totals = launch.Scratch<A>({count, rows.width});
-  ReduceSegments(launch, SumOf<A>(), rows, Segments{runs.offsets, count, count}, totals);
-  RunThreads(launch, count * rows.width, UpdateThread<Apply, A>{apply, runs, limit, totals});
+      RankKeys(launch.context(), ids.Reshape({count}).Reinterpret(DataType::kUInt64), count, limit);
+  const SortedIds sorted{launch.Read<int64_t>(ids), launch.Read<int64_t>(order), limit};
+  auto* offsets = launch.Scratch<int64_t>({count + 1});
+  RunThreads(launch, count + 1, FindRunThread{sorted, count, offsets});
+  rows.ids = sorted.order;
+  ReduceSegments(launch, SumOf<ComputeType<T>>(), rows, Segments{offsets, count, count},
+                 UpdateSink<Apply>{apply, sorted});
 }
 
 }  // namespace LODEN_BUILD_KIND

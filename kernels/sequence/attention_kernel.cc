@@ -5,6 +5,10 @@
 #include "loden/framework/kernel.h"
 #include "loden/kernels/sequence/attention_plan.h"
 
+#ifdef __CUDACC__
+#include "loden/kernels/sequence/cuda_attention.h"
+#endif
+
 namespace loden {
 namespace {
 
@@ -16,11 +20,18 @@ template <typename T>
 struct AttendThread {
   using A = ComputeType<T>;
   static constexpr int kBlock = 16;
+  static constexpr int64_t kColumns = 64;
 
   LODEN_HOST_DEVICE void operator()(int64_t thread) const {
-    const int64_t row = thread / plan.heads;
-    const int64_t head = thread % plan.heads;
-    const int64_t threads = plan.rows * plan.heads;
+    for (int64_t column = 0; column < plan.value_width; column += kColumns) {
+      Attend(thread / plan.heads, thread % plan.heads, column,
+             Min(+kColumns, plan.value_width - column));
+    }
+  }
+
+  LODEN_HOST_DEVICE void Attend(int64_t row, int64_t head, int64_t first_column,
+                                int64_t columns) const {
+    double sums[kColumns] = {};
     const internal::RowRange keys = plan.KeysOf(row, plan.SequenceOf(row));
     A peak = std::numeric_limits<A>::lowest();
     double total = 0;
@@ -35,16 +46,15 @@ struct AttendThread {
       const A shrink = Exp(old_peak - peak);
       total *= shrink;
       for (int i = 0; i < count; ++i) total += weights[i] = Exp(weights[i] - peak);
-      for (int64_t column = 0; column < plan.value_width; ++column) {
+      for (int64_t column = 0; column < columns; ++column) {
         A block = 0;
         for (int i = 0; i < count; ++i)
-          block += weights[i] * Load<A>(plan.value[head].At(first + i, 0), column);
-        double& sum = sums[column * threads + thread];
-        sum = first == keys.first ? block : sum * shrink + block;
+          block += weights[i] * Load<A>(plan.value[head].At(first + i, first_column), column);
+        sums[column] = sums[column] * shrink + block;
       }
     }
-    for (int64_t column = 0; column < plan.value_width; ++column)
-      Store(plan.out[head].At(row, 0), column, sums[column * threads + thread] / total);
+    for (int64_t column = 0; column < columns; ++column)
+      Store(plan.out[head].At(row, first_column), column, sums[column] / total);
   }
 
   LODEN_HOST_DEVICE A Score(const T* query, const T* key) const {
@@ -54,7 +64,6 @@ struct AttendThread {
   }
 
   AttentionPlan<T> plan;
-  double* sums;  // [value_width, threads], so that neighbouring threads touch neighbours.
 };
 
 void CheckArguments(const LoDTensor& query, const LoDTensor& key, const LoDTensor& value) {
@@ -109,15 +118,20 @@ LoDTensor AttentionKernel(const Context& ctx, const LoDTensor& query, const LoDT
       .scale = factor,
       .causal = causal};
   if (v.numel() == 0) return result;
-#ifndef __CUDACC__
+#ifdef __CUDACC__
+  if constexpr (!std::is_same_v<T, double>) {
+    if (std::max(plan.width, plan.value_width) <= internal::kWidestOnTensorCores) {
+      internal::AttendOnTensorCores(launch, plan, AttendThread<T>{plan});
+      return result;
+    }
+  }
+#else
   if (ctx.place().is_cpu()) {
     internal::AttendOnCpu(ctx, plan);
     return result;
   }
 #endif
-  const DenseTensor sums = Empty(ctx, {v.numel()}, DataType::kFloat64);
-  device::RunThreads(launch, plan.rows * plan.heads,
-                     AttendThread<T>{plan, launch.Write<double>(sums)});
+  device::RunThreads(launch, plan.rows * plan.heads, AttendThread<T>{plan});
   return result;
 }
 

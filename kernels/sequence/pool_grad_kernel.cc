@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "loden/framework/operators/registration.h"
+#include "loden/framework/patterns/device/sequence_columns.h"
 #include "loden/framework/patterns/for_each.h"
 #include "loden/framework/patterns/map.h"
 #include "loden/framework/patterns/stretches.h"
@@ -50,6 +51,20 @@ struct GiveToChosen {
   const T* dy;
   T* dx;
   int64_t width;
+};
+
+// All of a device's passes for the maximum's gradient, or with a `sign` of -1 the minimum's.
+struct GiveToExtreme {
+  LODEN_HOST_DEVICE void operator()(auto column, auto dx, auto x, auto dy) const {
+    const auto signed_x = [=, factor = sign](int64_t i) { return x[i] * factor; };
+    const auto best = column.Max(signed_x);
+    const int chosen = column.Min([=](int64_t i) {
+      return (signed_x(i) == best) | IsNan(x[i]) ? static_cast<int>(i) : INT32_MAX;
+    });
+    column.ForEach([=, slope = dy[0]](int64_t i) { dx[i] = i == chosen ? slope : 0; });
+  }
+
+  float sign;
 };
 
 template <typename Position>
@@ -105,6 +120,10 @@ DenseTensor PoolGrad(const Context& ctx, const DenseTensor& any_dy, const LoD& l
   }
   LODEN_REQUIRE(mode <= Pool::kLast, kInvalidArgument, "there is no pooling mode ",
                 static_cast<int>(mode));
+  if (mode < Pool::kFirst && device::SuitsColumns(ctx, lod, WidthOf(dy))) {
+    return device::MapColumns<T>(ctx, GiveToExtreme{mode == Pool::kMax ? 1.0F : -1.0F}, lod,
+                                 rows_of(Stretch(lod, 0, 0)), PerSequence<>{dy});
+  }
   return InStretches(
       ctx, lod, WidthOf(dy), RowFor::kEachRow, rows, dy.dtype(), [&](const Stretch& part, Out out) {
         const DenseTensor slopes = part.Sequences(dy);

@@ -1,5 +1,6 @@
 #include "loden/framework/math.h"
 #include "loden/framework/operators/registration.h"
+#include "loden/framework/patterns/device/sequence_columns.h"
 #include "loden/framework/patterns/map.h"
 #include "loden/framework/patterns/stretches.h"
 #include "loden/kernels/sequence/shapes.h"
@@ -19,6 +20,21 @@ struct SoftmaxSlope {
   LODEN_HOST_DEVICE auto operator()(auto dy, auto y, auto mean) const { return y * (dy - mean); }
 };
 
+struct SoftmaxColumn {
+  LODEN_HOST_DEVICE void operator()(auto column, auto y, auto x) const {
+    const auto top = column.Max([=](int64_t i) { return x[i]; });
+    const auto scale = 1 / column.Sum([=](int64_t i) { return Exp(x[i] - top); });
+    column.ForEach([=](int64_t i) { y[i] = Exp(x[i] - top) * scale; });
+  }
+};
+
+struct SoftmaxGradColumn {
+  LODEN_HOST_DEVICE void operator()(auto column, auto dx, auto dy, auto y) const {
+    const auto mean = column.Sum([=](int64_t i) { return dy[i] * y[i]; });
+    column.ForEach([=](int64_t i) { dx[i] = SoftmaxSlope()(dy[i], y[i], mean); });
+  }
+};
+
 // Runs `steps` on stretches, for a result like `x`.
 LoDTensor Fused(const Context& ctx, const LoDTensor& x,
                 FunctionRef<DenseTensor(const Stretch&, Out)> steps) {
@@ -30,6 +46,9 @@ LoDTensor Fused(const Context& ctx, const LoDTensor& x,
 
 template <typename T, typename A = ComputeType<T>>
 LoDTensor SoftmaxKernel(const Context& ctx, const LoDTensor& x) {
+  if (device::SuitsColumns(ctx, x.lod(), WidthOf(x.values()))) {
+    return {device::MapColumns<T>(ctx, SoftmaxColumn(), x.lod(), x.values()), x.lod()};
+  }
   return Fused(ctx, x, [&](const Stretch& part, Out out) {
     const LoD& lod = part.lod();
     const DenseTensor rows = part.Rows(x.values());
@@ -45,6 +64,10 @@ LoDTensor SoftmaxKernel(const Context& ctx, const LoDTensor& x) {
 template <typename T, typename A = ComputeType<T>>
 LoDTensor SoftmaxGradKernel(const Context& ctx, const LoDTensor& dy, const LoDTensor& y) {
   RequireAlike("dy", dy, y);
+  if (device::SuitsColumns(ctx, y.lod(), WidthOf(y.values()))) {
+    return {device::MapColumns<T>(ctx, SoftmaxGradColumn(), y.lod(), dy.values(), y.values()),
+            y.lod()};
+  }
   return Fused(ctx, y, [&](const Stretch& part, Out out) {
     const DenseTensor slopes = part.Rows(dy.values());
     const DenseTensor shares = part.Rows(y.values());

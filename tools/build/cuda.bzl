@@ -58,7 +58,6 @@ def _nvcc_objects_impl(ctx):
 
     flags = ctx.actions.args()
     flags.add_all(["-x", "cu", "-std=c++23", "--expt-relaxed-constexpr", "--extended-lambda"])
-    flags.add("-Xptxas=--warn-on-spills")
     flags.add("-ccbin", toolchain.compiler_executable)
     flags.add_all(_architecture_flags(ctx.attr._architectures[_ArchitecturesInfo].numbers))
     flags.add_all(_host_flags(ctx, toolchain, headers), map_each = _through_nvcc)

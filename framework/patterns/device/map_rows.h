@@ -76,11 +76,9 @@ inline namespace LODEN_BUILD_KIND {
 template <typename Index>
 class Row : public internal::RowReductions<Row<Index>> {
  public:
-  LODEN_HOST_DEVICE Row(Index size, int lane, const RowTeams& teams)
-      : size_(size),
-        lane_(lane),
-        lanes_(1 << teams.lane_shift),
-        spacing_(1 << teams.spacing_shift) {}
+  // The team's lanes are `spacing` threads apart.
+  LODEN_HOST_DEVICE Row(Index size, int lane, int lanes, int spacing)
+      : size_(size), lane_(lane), lanes_(lanes), spacing_(spacing) {}
 
   LODEN_HOST_DEVICE int64_t size() const { return size_; }
 
@@ -169,7 +167,7 @@ struct RowThread {
     const int neighbour = index & (spacing - 1);
     const Seat seat{(index & (teams.span() - 1)) >> teams.spacing_shift, block_room, index};
     using Index = std::conditional_t<kPlain, int, int64_t>;
-    const Row<Index> row(static_cast<Index>(axes.width), seat.lane, teams);
+    const Row<Index> row(static_cast<Index>(axes.width), seat.lane, 1 << teams.lane_shift, spacing);
     (ClearSums<Ops, k>(row, seat), ...);
     for (int64_t first = first_group; first < teams.rows; first += teams.groups) {
       // Interleaved teams wait for each other, so those past the end do the last row again.
@@ -245,8 +243,12 @@ struct RowThread {
 };
 
 #ifdef __CUDACC__
+template <typename First, typename... Rest>
+inline constexpr bool kIsNarrow = sizeof(typename First::Type) <= 4;
+
+// The common cases get half the registers, and so twice the threads.
 template <bool kPlain, typename Functor, typename... Ops>
-__global__ void __maxnreg__(65536 / RowTeams::kMaxThreads)
+__global__ void __launch_bounds__(RowTeams::kMaxThreads, kPlain&& kIsNarrow<Ops...> ? 2 : 1)
     EachRowTeam(const __grid_constant__ RowThread<kPlain, Functor, Ops...> body) {
   extern __shared__ WidestWord shared_room[];
   const int64_t thread = ThreadNumber();

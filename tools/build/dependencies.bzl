@@ -23,7 +23,8 @@ def _prefix_library_impl(ctx):
     for path in ctx.attr.headers:
         ctx.symlink(prefix + "/include/" + path, "include/" + path.split("/")[-1])
     for library in ctx.attr.libraries:
-        ctx.symlink(prefix + "/lib/" + library, "lib/" + library)
+        path = ctx.path(prefix + "/lib/" + library)
+        ctx.symlink(path, "lib/" + (path.realpath.basename if library.endswith(".so") else library))
     ctx.file("BUILD", _BUILD.format(name = ctx.name, defines = ctx.attr.defines, deps = ctx.attr.deps))
 
 _prefix_library = repository_rule(
@@ -32,7 +33,7 @@ _prefix_library = repository_rule(
         "defines": attr.string_list(),
         "deps": attr.string_list(),
         "headers": attr.string_list(doc = "Folders under the prefix's include/."),
-        "libraries": attr.string_list(doc = "Shared libraries, by soname."),
+        "libraries": attr.string_list(doc = "Shared libraries, by soname or by a link to it."),
     },
 )
 
@@ -50,7 +51,7 @@ _LIBRARIES = {
     ),
     "gtest": dict(
         headers = ["gmock", "gtest"],
-        libraries = ["libgmock.so.1.18.0", "libgtest.so.1.18.0"],
+        libraries = ["libgmock.so", "libgtest.so"],  # The links belong to the same release as the headers.
     ),
     "highway": dict(headers = ["hwy"], libraries = ["libhwy.so.1", "libhwy_contrib.so.1"], defines = ["HWY_SHARED_DEFINE"]),
     "icu": dict(headers = ["unicode"], libraries = ["libicudata.so.78", "libicuuc.so.78"]),

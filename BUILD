@@ -26,6 +26,16 @@ cc_library(
     deps = ["//framework/eigen"],
 )
 
+# The core, "loden/framework/dlpack/dlpack.h" and DLPack's own header.
+cc_library(
+    name = "dlpack",
+    deps = [
+        ":loden",
+        "//framework/dlpack:headers",
+        "@dlpack",
+    ],
+)
+
 # The plugins that add the place "cuda". They are found beside libloden.so when it is asked for.
 filegroup(
     name = "cuda",
@@ -42,6 +52,7 @@ loden_shared_library(
         "//core",
         "//framework",
         "//framework:kernels",
+        "//framework/dlpack",
         "//memory",
     ],
 )

@@ -19,6 +19,7 @@ loden_test(
         "//core:sources",
         "//core/cuda:sources",
         "//framework:sources",
+        "//framework/dlpack:sources",
         "//framework/eigen:sources",
         "//kernels:sources",
         "//memory:sources",

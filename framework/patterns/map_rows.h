@@ -37,6 +37,7 @@
 #include "loden/framework/patterns/device/map_rows.h"
 #include "loden/framework/patterns/device/reduce.h"
 #include "loden/framework/patterns/for_each.h"
+#include "loden/framework/patterns/operands.h"
 #include "loden/framework/patterns/row_pass.h"
 
 #ifndef __CUDACC__

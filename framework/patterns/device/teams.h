@@ -9,6 +9,7 @@
 //   void Finish(job, column, totals)
 
 #include <cstdint>
+#include <vector>
 
 #include "loden/framework/patterns/device/threads.h"
 
@@ -53,13 +54,16 @@ void RunTeams(const Launch& launch, int64_t count, TeamShape team, const Body& b
 #else
   RunThreads(launch, count, [=](int64_t number) {
     const auto job = body.Begin(number);
-    using Totals = decltype(body.Total(job, 0, 0));
-    const auto total = [&](this const auto& self, int column, int lane, int lanes) -> Totals {
-      if (lanes == 1) return body.Total(job, column, lane);
-      return body.Combine(self(column, lane, lanes / 2), self(column, lane + lanes / 2, lanes / 2));
-    };
-    for (int column = 0; job && column < team.columns; ++column)
-      body.Finish(job, column, total(column, 0, team.lanes));
+    if (!job) return;
+    std::vector<decltype(body.Total(job, 0, 0))> totals(team.lanes);
+    for (int column = 0; column < team.columns; ++column) {
+      for (int lane = 0; lane < team.lanes; ++lane) totals[lane] = body.Total(job, column, lane);
+      for (int step = 1; step < team.lanes; step *= 2) {
+        for (int lane = 0; lane < team.lanes; lane += 2 * step)
+          totals[lane] = body.Combine(totals[lane], totals[lane + step]);
+      }
+      body.Finish(job, column, totals[0]);
+    }
   });
 #endif
 }

@@ -46,7 +46,8 @@ void RunThreads(const Launch& launch, int64_t count, const Body& body) {
   cuda::LaunchKernel(launch, EachThread<Body>, BlocksFor(count, kBlockThreads), kBlockThreads,
                      count, body);
 #else
-  launch.context().stream().Enqueue([count, body] {
+  // `cold` keeps the compiler from spending minutes on code that only tests run.
+  launch.context().stream().Enqueue([count, body] [[gnu::cold, gnu::flatten]] () {
     for (int64_t i = count - 1; i >= 0; --i) body(i);
   });
 #endif

@@ -13,11 +13,15 @@ Event Event::After(StreamId stream) {
 StreamId Event::stream() const { return state_ == nullptr ? StreamId::kHost : state_->stream; }
 
 bool Event::IsDone() const {
-  return state_ == nullptr || state_->place.backend().IsDone(state_->native);
+  if (state_ == nullptr) return true;
+  if (state_->captured) return state_->FindStandIn().transform(&Event::IsDone).value_or(false);
+  return state_->place.backend().IsDone(state_->native);
 }
 
 void Event::Drain() const {
-  if (state_ != nullptr) state_->place.backend().Synchronize(state_->native);
+  if (state_ == nullptr) return;
+  if (state_->captured) return state_->StandIn().Drain();
+  state_->place.backend().Synchronize(state_->native);
 }
 
 void Event::Synchronize() const {

@@ -52,7 +52,14 @@ class Janitor {
   void FinishFenced() {
     // Not for ever: a running task may be waiting for a lock that this thread's caller holds.
     const std::unique_lock running(running_, kPatience);
-    for (const Fenced& item : TakeFenced()) item.Run();
+    std::list<Fenced> items = TakeFenced();
+    try {
+      for (; !items.empty(); items.pop_front()) items.front().Run();
+    } catch (const Error&) {
+      // The wait may only have been refused, for as long as a stream is being captured.
+      for (Fenced& item : items) Add(std::move(item.fence), std::move(item.task));
+      throw;
+    }
   }
 
  private:

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "loden/core/backend_extensions.h"
+#include "loden/core/capture.h"
 #include "loden/core/error.h"
 #include "loden/core/per_place.h"
 #include "loden/core/stream_state.h"
@@ -24,7 +26,9 @@ Stream Stream::Create(Place place) {
 
 Stream Stream::Adopt(Place place, void* native_handle) {
   LODEN_REQUIRE(!place.is_cpu(), kInvalidArgument, "the CPU has no streams to adopt");
-  return Stream(StreamState::Open(place, NativeStream{place.device(), native_handle}));
+  NativeStream native{place.device(), native_handle};
+  if (auto* adopter = ExtensionOf<StreamAdopter>(place)) native = adopter->Adopt(native);
+  return Stream(StreamState::Open(place, native));
 }
 
 const NativeStream& Stream::native() const {
@@ -48,6 +52,7 @@ void Stream::WaitForReuse(const Event& event) const {
 
 void Stream::Synchronize() const {
   if (is_host()) return;
+  RefuseIfCapturing(*this, "Synchronize");
   place_.backend().Synchronize(native());
   ThrowIfFailed();
 }

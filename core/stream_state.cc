@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "loden/core/capture.h"
 #include "loden/core/error.h"
 #include "loden/core/fork.h"
 #include "loden/core/handle_pool.h"
@@ -36,6 +37,19 @@ EventState::EventState(Place event_place, StreamId event_stream, FailureSources 
 }
 
 EventState::~EventState() { HandlePool<NativeEvent>::Put(place, native); }
+
+std::optional<Event> EventState::FindStandIn() const {
+  const std::lock_guard lock(mutex_);
+  if (stand_in_) return stand_in_;
+  if (Event now = Event::After(stream); !StreamState::IsCaptured(now)) stand_in_ = std::move(now);
+  return stand_in_;
+}
+
+Event EventState::StandIn() const {
+  if (std::optional<Event> found = FindStandIn()) return *std::move(found);
+  ThrowNotCapturable(
+      "a wait for its work, by the host or another stream, as when a size depends on the data");
+}
 
 class StreamState::Table {
  public:
@@ -117,16 +131,25 @@ Event StreamState::Record() {
 }
 
 Event StreamState::RecordLocked() {
+  Backend& backend = place_.backend();
+  auto state = std::make_shared<EventState>(place_, id_, FailureSourcesLocked());
+  state->captured = backend.IsCapturing(native_);
+  if (!state->captured) {
+    backend.Record(state->native, native_);
+    state->captured = backend.IsCapturing(native_);  // Another thread may just have begun.
+  }
   Event event;
-  event.state_ = std::make_shared<EventState>(place_, id_, FailureSourcesLocked());
-  place_.backend().Record(event.state_->native, native_);
+  event.state_ = std::move(state);
   return event;
 }
 
 void StreamState::Wait(const Event& event) const {
   const EventState* other = event.state_.get();
   if (other == nullptr) return;
-  if (other->place.backend_index() == place_.backend_index()) {
+  if (other->captured) return Wait(other->StandIn());
+  // A graph cannot hold a wait for outside work, but its replays come after the host's wait.
+  if (other->place.backend_index() == place_.backend_index() &&
+      !place_.backend().IsCapturing(native_)) {
     place_.backend().Wait(native_, other->native);
   } else {
     event.Drain();
@@ -140,12 +163,21 @@ void StreamState::InheritFailures(const Event& event) {
   inherited_sources_.Add(other->failure_sources);
 }
 
+bool StreamState::IfRunning(FunctionRef<void(NativeStream)> queue) const {
+  const std::lock_guard lock(mutex_);
+  if (last_event_ || place_.backend().IsCapturing(native_)) return false;
+  queue(native_);
+  return true;
+}
+
 void StreamState::Release() noexcept {
   if (IsInherited(id_)) return;
   {
     const std::lock_guard lock(mutex_);
     try {
-      last_event_ = RecordLocked();
+      // A stream is idle when its capture begins, and may be gone when a stand-in is needed.
+      const Event last = RecordLocked();
+      last_event_ = IsCaptured(last) ? Event() : last;
     } catch (const Error& error) {
       // The device is lost or the process is exiting. Waits for the stream go on saying so.
       VLOG(1) << "cannot release a stream of " << place_ << ": " << error.what();

@@ -7,6 +7,7 @@
 #include "loden/core/backend.h"
 #include "loden/core/event.h"
 #include "loden/core/failure_slot.h"
+#include "loden/core/function_ref.h"
 
 namespace loden::internal {
 
@@ -16,10 +17,22 @@ struct EventState {
   EventState(const EventState&) = delete;
   EventState& operator=(const EventState&) = delete;
 
+  // For a captured event: one after all its stream's work, taken when the capture is over. Until
+  // then there is none.
+  std::optional<Event> FindStandIn() const;
+  // Refuses the wait that needs it, if there is none.
+  Event StandIn() const;
+
   Place place;
   StreamId stream;
   FailureSources failure_sources;
   NativeEvent native;
+  // Asked for while the stream was being captured. Any use of `native` would ruin that.
+  bool captured = false;
+
+ private:
+  mutable std::mutex mutex_;
+  mutable std::optional<Event> stand_in_;
 };
 
 // What lies behind a device's Stream. Allocations remember streams by id and may outlive them, so
@@ -30,6 +43,8 @@ class StreamState {
   static std::shared_ptr<StreamState> Open(Place place, std::optional<NativeStream> adopted);
   // Null if the stream is gone and all its work is done.
   static std::shared_ptr<StreamState> Find(StreamId id);
+
+  static bool IsCaptured(const Event& event) { return event.state_ && event.state_->captured; }
 
   StreamState(Place place, NativeStream native, bool adopted);
 
@@ -42,6 +57,8 @@ class StreamState {
   Event Record();
   void Wait(const Event& event) const;
   void InheritFailures(const Event& event);
+  // Calls `queue` and returns true, unless the stream is released or is being captured.
+  bool IfRunning(FunctionRef<void(NativeStream)> queue) const;
 
  private:
   class Table;

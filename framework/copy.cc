@@ -1,28 +1,32 @@
 #include "loden/framework/copy.h"
 
+#include "loden/core/capture.h"
 #include "loden/framework/creation.h"
 #include "loden/framework/operators/typed_operator.h"
 #include "loden/framework/overlap.h"
-#include "loden/memory/copy.h"
+#include "loden/memory/staging.h"
 
 namespace loden {
 namespace {
+
+constexpr std::string_view kElsewhere = "a copy that rearranges or casts at another place";
 
 bool SameBytes(const DenseTensor& a, const DenseTensor& b) {
   return a.is_contiguous() && b.is_contiguous() && a.dtype() == b.dtype() && a.shape() == b.shape();
 }
 
-void CopyAsBytes(const Stream& stream, const DenseTensor& to, const DenseTensor& from) {
+void CopyAsBytes(const Context& ctx, const DenseTensor& to, const DenseTensor& from) {
   to.storage().RequireWritable();
   const int64_t size = SizeOf(to.dtype());
-  CopyBytes(stream, *to.storage().allocation(), to.offset() * size, *from.storage().allocation(),
-            from.offset() * size, to.numel() * size);
+  CopyBytes(ctx.stream(), *to.storage().allocation(), to.offset() * size,
+            *from.storage().allocation(), from.offset() * size, to.numel() * size,
+            ctx.thread_pool());
 }
 
 void CopyWithinPlace(const Context& ctx, const DenseTensor& to, const DenseTensor& from) {
   static constinit TypedOperator<void(DenseTensor&, const DenseTensor&)> copy("copy");
   if (!ctx.place().is_cpu() && SameBytes(to, from) && !MayOverlap(to, from)) {
-    return CopyAsBytes(ctx.stream(), to, from);
+    return CopyAsBytes(ctx, to, from);
   }
   DenseTensor target = to;
   copy(ctx, target, from);
@@ -36,24 +40,27 @@ void Copy(const Context& ctx, const DenseTensor& to, const DenseTensor& from) {
                 from.dtype(), " to ", to.dtype(),
                 " would lose the imaginary parts: Reinterpret gives both parts as floats");
   if (to.numel() == 0) return;
-  if (to.place() != from.place() && SameBytes(to, from)) return CopyAsBytes(ctx.stream(), to, from);
+  if (to.place() != from.place() && SameBytes(to, from)) return CopyAsBytes(ctx, to, from);
+  if (from.place() != ctx.place() && (!from.is_contiguous() || to.place() != ctx.place()))
+    RefuseIfCapturing(ctx.stream(), kElsewhere);
   if (to.place().is_cpu() && to.is_contiguous() && !from.place().is_cpu() &&
       !ctx.place().is_cpu()) {
     // The device converts, since the host would have to wait for the download first.
     const Context source = ctx.At(from.place());
     const DenseTensor leaving = Empty(source, to.shape(), to.dtype());
     CopyWithinPlace(source, leaving, from);
-    return CopyAsBytes(ctx.stream(), to, leaving);
+    return CopyAsBytes(ctx, to, leaving);
   }
   if (to.place() != from.place() && !from.is_contiguous()) {
     return Copy(ctx, to, Contiguous(ctx.At(from.place()), from));
   }
+  if (to.place() != ctx.place()) RefuseIfCapturing(ctx.stream(), kElsewhere);
   const Context there = ctx.At(to.place());
   if (to.place() == from.place()) {
     CopyWithinPlace(there, to, from);
   } else {
     const DenseTensor arrived = Empty(there, from.shape(), from.dtype());
-    CopyAsBytes(ctx.stream(), arrived, from);
+    CopyAsBytes(ctx, arrived, from);
     CopyWithinPlace(there, to, arrived);
   }
   if (ctx.place().is_cpu()) there.Synchronize();

@@ -7,6 +7,7 @@
 #include "loden/core/error.h"
 #include "loden/core/janitor.h"
 #include "loden/memory/handle_cache.h"
+#include "loden/memory/recording.h"
 
 namespace loden {
 namespace {
@@ -49,6 +50,10 @@ void Allocation::Order(const Stream& stream, Access access) const {
                 "the host cannot touch memory on ", place(), ": copy it to the CPU first");
   log_.Order(stream, access);
   if (stream.is_host()) ObserveHostAccess({data_, size_, access});
+  if (auto* recording = internal::Recording::Of(stream.id())) {
+    auto& self = const_cast<Allocation&>(*this);  // Only the destructor reads what this changes.
+    recording->Note(self, self.release_, access);
+  }
 }
 
 std::shared_ptr<Allocation> WrapMemory(void* data, size_t size, MemorySpace space,
@@ -56,7 +61,9 @@ std::shared_ptr<Allocation> WrapMemory(void* data, size_t size, MemorySpace spac
   LODEN_REQUIRE(data != nullptr || size == 0, kInvalidArgument, "a null pointer to ", size,
                 " bytes");
   if (space.place().is_cpu() && producer.is_host()) ObserveHostAccess({data, size, Access::kRead});
-  return MakeOwning(data, size, space, producer.id(), Foreign{std::move(deleter)});
+  // A graph must see its first use of the memory.
+  const StreamId writer = internal::Recording::Of(producer.id()) ? StreamId::kHost : producer.id();
+  return MakeOwning(data, size, space, writer, Foreign{std::move(deleter)});
 }
 
 std::shared_ptr<Allocation> Rewrap(std::shared_ptr<Allocation> inner, size_t offset, size_t size,
@@ -65,6 +72,8 @@ std::shared_ptr<Allocation> Rewrap(std::shared_ptr<Allocation> inner, size_t off
   auto outer =
       MakeOwning(static_cast<std::byte*>(whole.UnorderedData()) + offset, size, whole.space(),
                  StreamId::kHost, Wrapped{std::move(inner), std::move(on_release)});
+  const StreamId user = whole.log().SoleUser().value_or(StreamId::kHost);
+  if (const auto* recording = internal::Recording::Of(user)) outer->Write(recording->stream());
   outer->log().swap(whole.log());
   return outer;
 }

@@ -1,18 +1,18 @@
 #include "loden/memory/copy.h"
 
-#include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <optional>
 
 #include "loden/core/backend.h"
+#include "loden/core/capture.h"
 #include "loden/core/error.h"
-#include "loden/memory/default_allocator.h"
+#include "loden/memory/staging.h"
 
 namespace loden {
 namespace {
 
-// Staging in pieces lets the first travel while the next is filled, and then be reused.
-constexpr size_t kStagingBytes = size_t{32} << 20;
+using internal::Transfer;
 
 struct Traffic {
   void Add(size_t size) {
@@ -42,48 +42,55 @@ std::byte* WriteAt(const Stream& stream, Allocation& to, size_t offset) {
   return static_cast<std::byte*>(to.Write(stream)) + offset;
 }
 
-// Queues `work` on `stream` if that can reach `device`. Otherwise it uses a stream of its own, so
-// that it waits for nothing but the memory's producers, and finishes before it returns.
-template <typename Work>
-void RunFor(Place device, const Stream& stream, Allocation& result, const Work& work) {
-  if (SameBackend(stream.place(), device)) {
-    work(stream);
-    if (result.place().is_cpu()) result.log().EndWriteAt(stream.Record());
-    return;
-  }
-  const Stream own = Stream::Create(device);
-  work(own);
-  if (result.place().is_cpu()) {
-    result.Write(Stream());  // Waits, and leaves the memory to the host alone.
-  } else {
-    own.Synchronize();
-  }
+// For work that the host waits for, a stream that waits for nothing but the memory's producers.
+// If the default stream is the only one, joining its queue saves a wait between two streams.
+Stream StreamForHost(const Allocation& memory) {
+  const Stream& usual = Stream::Default(memory.place());
+  const bool is_producer = const_cast<Allocation&>(memory).log().Covers(usual.id(), Access::kWrite);
+  return is_producer && !IsCapturing(usual) ? usual : Stream::Create(memory.place());
 }
 
-void QueueCopy(const Stream& stream, Allocation& to, size_t to_offset, const Allocation& from,
-               size_t from_offset, size_t bytes) {
+// Returns the event at which it ends, if it has recorded one.
+std::optional<Event> QueueCopy(const Stream& stream, const Transfer& transfer, bool caller_waits) {
+  const auto& [to, to_offset, from, from_offset, bytes, threads] = transfer;
+  Backend& backend = stream.place().backend();
+  const BackendTraits& traits = backend.traits();
+  if (!SameBackend(from.space().owner(), stream.place())) {
+    if (!traits.holds_data) return std::nullopt;
+    RefuseIfCapturing(stream, "an upload from pageable memory: use PinnedAllocator's");
+    internal::StageUpload(stream, transfer);
+    uploads.Add(bytes);
+    return std::nullopt;
+  }
+  if (!SameBackend(to.space().owner(), stream.place())) {
+    RefuseIfCapturing(stream, "a download to pageable memory: use PinnedAllocator's");
+    if (traits.holds_data && !traits.memory_is_on_host) {
+      Event end = internal::StageDownload(stream, transfer, caller_waits);
+      downloads.Add(bytes);
+      return end;
+    }
+  }
   const std::byte* source = ReadAt(stream, from, from_offset);
-  stream.place().backend().Copy(stream.native(), WriteAt(stream, to, to_offset), to.place(), source,
-                                from.place(), bytes);
+  backend.Copy(stream.native(), WriteAt(stream, to, to_offset), to.place(), source, from.place(),
+               bytes);
   if (from.place().is_cpu()) uploads.Add(bytes);
   if (to.place().is_cpu()) downloads.Add(bytes);
+  return std::nullopt;
 }
 
-void QueueStaged(const Stream& stream, Allocation& to, size_t to_offset, const Allocation& from,
-                 size_t from_offset, size_t bytes) {
-  if (!to.place().backend().traits().holds_data) return;
-  for (size_t done = 0; done < bytes; done += kStagingBytes) {
-    const size_t piece = std::min(kStagingBytes, bytes - done);
-    const auto staging = PinnedAllocator(to.place())->Allocate(piece);
-    CopyBytes(Stream(), *staging, 0, from, from_offset + done, piece);
-    QueueCopy(stream, to, to_offset + done, *staging, 0, piece);
+void CopyOn(const Stream& stream, const Transfer& transfer, bool caller_waits) {
+  const std::optional<Event> end = QueueCopy(stream, transfer, caller_waits);
+  Allocation& to = transfer.to;
+  if (to.place().is_cpu()) {
+    to.log().EndWriteAt(end ? *end : stream.Record());
+    if (caller_waits) to.Write(Stream());  // Waits, and leaves the memory to the host alone.
+  } else if (caller_waits) {
+    stream.Synchronize();
   }
 }
 
-}  // namespace
-
-void CopyBytes(const Stream& stream, Allocation& to, size_t to_offset, const Allocation& from,
-               size_t from_offset, size_t bytes) {
+void Run(const Stream& stream, const Transfer& transfer) {
+  const auto& [to, to_offset, from, from_offset, bytes, threads] = transfer;
   CheckRange(to, to_offset, bytes);
   CheckRange(from, from_offset, bytes);
   if (bytes == 0) return;
@@ -91,15 +98,26 @@ void CopyBytes(const Stream& stream, Allocation& to, size_t to_offset, const All
       &to != &from || to_offset + bytes <= from_offset || from_offset + bytes <= to_offset,
       kInvalidArgument, "the ranges of a copy overlap: ", bytes, " bytes at offsets ", from_offset,
       " and ", to_offset);
-  const Place device = to.place().is_cpu() ? from.place() : to.place();
-  if (device.is_cpu()) {
-    const std::byte* source = ReadAt(Stream(), from, from_offset);
-    std::memcpy(WriteAt(Stream(), to, to_offset), source, bytes);
-    return;
-  }
-  const auto queue = SameBackend(from.space().owner(), device) ? QueueCopy : QueueStaged;
-  RunFor(device, stream, to,
-         [&](const Stream& on) { queue(on, to, to_offset, from, from_offset, bytes); });
+  const Allocation& on_device = to.place().is_cpu() ? from : to;
+  if (!on_device.place().is_cpu() && SameBackend(stream.place(), on_device.place()))
+    return CopyOn(stream, transfer, /*caller_waits=*/false);
+  RefuseIfCapturing(stream, "a copy that the host or another back end does");
+  if (!on_device.place().is_cpu())
+    return CopyOn(StreamForHost(on_device), transfer, /*caller_waits=*/true);
+  const std::byte* source = ReadAt(Stream(), from, from_offset);
+  std::memcpy(WriteAt(Stream(), to, to_offset), source, bytes);
+}
+
+}  // namespace
+
+void CopyBytes(const Stream& stream, Allocation& to, size_t to_offset, const Allocation& from,
+               size_t from_offset, size_t bytes) {
+  Run(stream, {to, to_offset, from, from_offset, bytes});
+}
+
+void CopyBytes(const Stream& stream, Allocation& to, size_t to_offset, const Allocation& from,
+               size_t from_offset, size_t bytes, ThreadPool& threads) {
+  Run(stream, {to, to_offset, from, from_offset, bytes, &threads});
 }
 
 TransferCounts CountTransfers() {
@@ -109,14 +127,19 @@ TransferCounts CountTransfers() {
 void FillBytes(const Stream& stream, Allocation& to, size_t offset, size_t bytes, uint8_t value) {
   CheckRange(to, offset, bytes);
   if (bytes == 0) return;
+  const auto fill = [&](const Stream& on) {
+    to.place().backend().Fill(on.native(), WriteAt(on, to, offset), value, bytes);
+  };
+  // A stream fills only its own device's memory.
+  if (!stream.is_host() && stream.place() == to.place()) return fill(stream);
+  RefuseIfCapturing(stream, "a fill of memory at another place");
   if (to.place().is_cpu()) {
     std::memset(WriteAt(Stream(), to, offset), value, bytes);
     return;
   }
-  // A stream fills only its own device's memory.
-  RunFor(to.place(), stream.place() == to.place() ? stream : Stream(), to, [&](const Stream& on) {
-    to.place().backend().Fill(on.native(), WriteAt(on, to, offset), value, bytes);
-  });
+  const Stream own = StreamForHost(to);
+  fill(own);
+  own.Synchronize();
 }
 
 }  // namespace loden

@@ -5,8 +5,11 @@
 #include <cstring>
 #include <utility>
 
+#include "loden/core/capture.h"
 #include "loden/core/error.h"
 #include "loden/memory/copy.h"
+#include "loden/memory/default_allocator.h"
+#include "loden/memory/recording.h"
 #include "loden/memory/replicas.h"
 
 namespace loden::internal {
@@ -149,6 +152,7 @@ std::byte* MixedBuffer::WriteOn(const Stream& stream, Allocator& allocator) {
   if (stream.is_host()) return HostWrite(0, size());
   RequireNoSpan("be used on a device");
   if (size() == 0) return nullptr;
+  RefuseIfCapturing(stream, "a change in place to a MixedVector: overwrite it, or use a tensor");
   plain_ = false;
   const Allocation& current = replicas_->RefreshDevice(size(), capacity_, stream, allocator);
   ReplicasHold own = IsShared() ? ReplicasHold::Make(capacity_) : replicas_.ForVector();
@@ -172,6 +176,12 @@ std::byte* MixedBuffer::OverwriteOn(const Stream& stream, Allocator& allocator, 
   Allocation& memory = own->ClaimDevice(bytes, capacity, stream, allocator);
   replicas_.swap(own);
   Bind(bytes, capacity);
+  if (Recording* recording = Recording::Of(stream.id())) {
+    // The graph shares the contents as another vector would, so later changes go to a copy.
+    recording->OnReplay([shared = replicas_.ForVector(), bytes, capacity](const Stream& on) {
+      shared->ClaimDevice(bytes, capacity, on, *DefaultAllocator(on.place()));
+    });
+  }
   return static_cast<std::byte*>(memory.UnorderedData());
 }
 

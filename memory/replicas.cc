@@ -4,9 +4,12 @@
 #include <limits>
 #include <utility>
 
+#include "loden/core/backend_extensions.h"
+#include "loden/core/capture.h"
 #include "loden/core/error.h"
 #include "loden/memory/copy.h"
 #include "loden/memory/default_allocator.h"
+#include "loden/memory/recording.h"
 
 namespace loden::internal {
 
@@ -96,8 +99,30 @@ Allocation& Replicas::RefreshDevice(size_t size, size_t capacity, const Stream& 
     return *mirror->memory;
   }
   const std::lock_guard lock(refreshing_);
+  if (IsCapturing(stream)) return *RefreshForGraph(size, capacity, stream).memory;
+  return *Refresh(size, capacity, stream, allocator).memory;
+}
+
+// The upload runs now and not at each replay, into memory that nothing else in the graph uses.
+Replicas::Mirror& Replicas::RefreshForGraph(size_t size, size_t capacity, const Stream& capturing) {
+  const Place place = capturing.place();
+  const Stream aside = Stream::Create(place);
+  Allocator& allocator = *DefaultAllocator(place);
+  if (Mirror* stale = FindMirror(place); stale != nullptr && !stale->IsCurrent(size)) {
+    stale->memory = allocator.Allocate(size, kDefaultAlignment, aside);
+    stale->Reset(0);
+  }
+  Mirror& mirror = Refresh(size, capacity, aside, allocator);
+  auto* capturer = ExtensionOf<GraphCapturer>(place);
+  if (capturer != nullptr && Recording::Of(capturing.id()) == nullptr)
+    capturer->KeepWithGraph(capturing.native(), mirror.memory);
+  return mirror;
+}
+
+Replicas::Mirror& Replicas::Refresh(size_t size, size_t capacity, const Stream& stream,
+                                    Allocator& allocator) {
   Mirror& mirror = MirrorWithRoom(size, capacity, stream, allocator);
-  if (mirror.IsCurrent(size)) return *mirror.memory;
+  if (mirror.IsCurrent(size)) return mirror;
 
   // A peer saves a wait for a download that is still on its way.
   const bool host_is_ready =
@@ -111,7 +136,7 @@ Allocation& Replicas::RefreshDevice(size_t size, size_t capacity, const Stream& 
   }
   if (!stale.empty()) mirror.memory->log().EndWriteAt(stream.Record());
   mirror.Reset(size);
-  return *mirror.memory;
+  return mirror;
 }
 
 void Replicas::ClaimHost() {

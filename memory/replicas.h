@@ -53,6 +53,8 @@ class Replicas {
   Mirror* FindMirror(Place place) const;
   Mirror* AnyCurrentMirror(size_t size, Place preferred_backend) const;
   Mirror& MirrorWithRoom(size_t size, size_t capacity, const Stream& stream, Allocator& allocator);
+  Mirror& Refresh(size_t size, size_t capacity, const Stream& stream, Allocator& allocator);
+  Mirror& RefreshForGraph(size_t size, size_t capacity, const Stream& capturing);
 
   std::shared_ptr<Allocation> host_;
   std::atomic<bool> host_is_current_ = true;

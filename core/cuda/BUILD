@@ -1,3 +1,4 @@
+load("//tools/build:cuda.bzl", "loden_cuda_library")
 load("//tools/build:defs.bzl", "loden_library")
 
 # What code that launches kernels needs. It has nothing to link but the CUDA runtime.
@@ -12,14 +13,29 @@ loden_library(
     ],
 )
 
+loden_cuda_library(
+    name = "probe",
+    srcs = ["internal/probe.cc"],
+    hdrs = ["internal/probe.h"],
+    deps = [":headers"],
+)
+
 # Registers the back end "cuda". It has no device code, so g++ compiles it.
 loden_library(
     name = "cuda",
-    srcs = ["cuda_backend.cc"],
+    srcs = glob(
+        ["**/*.cc"],
+        exclude = ["internal/probe.cc"],
+    ),
+    hdrs = glob(
+        ["internal/*.h"],
+        exclude = ["internal/probe.h"],
+    ),
     tags = ["cuda"],
     visibility = ["//:__pkg__"],
     deps = [
         ":headers",
+        ":probe",
         "@glog",
     ],
     alwayslink = True,
@@ -28,8 +44,8 @@ loden_library(
 filegroup(
     name = "sources",
     srcs = glob([
-        "*.cc",
-        "*.h",
+        "**/*.cc",
+        "**/*.h",
     ]),
     visibility = ["//tests/structure:__pkg__"],
 )

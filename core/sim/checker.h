@@ -40,6 +40,9 @@ class Checker {
             size_t bytes);
   void HostAccess(const MemoryAccess& access);
 
+  // Whether the byte is in device or pinned memory.
+  bool Owns(const void* data) { return !Cover(data, 1).empty(); }
+
   std::vector<std::string> TakeReports() { return std::exchange(reports_, {}); }
 
  private:

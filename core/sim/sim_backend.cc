@@ -9,6 +9,7 @@
 
 #include "loden/core/cpu/host_memory.h"
 #include "loden/core/error.h"
+#include "loden/core/sim/pool.h"
 #include "loden/core/sim/queue.h"
 
 DEFINE_uint32(loden_sim_devices, 4, "How many devices the sim back end has, up to 1024.");
@@ -35,6 +36,7 @@ struct SimBackend::Point {
   std::shared_ptr<Queue> queue;
   uint64_t ticket = 0;
   VectorClock clock;
+  void* captured_in = nullptr;  // The stream, if it was being captured.
 };
 
 class SimBackend::Range final : public VirtualRange {
@@ -111,6 +113,8 @@ std::unique_ptr<VirtualRange> SimBackend::ReserveAddresses(int device, size_t by
   return host == nullptr ? nullptr : std::make_unique<Range>(*this, device, std::move(host));
 }
 
+std::unique_ptr<DevicePool> SimBackend::Open(int device) { return OpenPool({"sim", device}); }
+
 NativeStream SimBackend::CreateStream(int device) {
   const std::lock_guard lock(mutex_);
   return {device, new SimStream{std::make_shared<Queue>(), checker_.AddStream()}};
@@ -124,7 +128,43 @@ NativeEvent SimBackend::CreateEvent(int device) { return {device, new Point}; }
 
 SimBackend::Point SimBackend::Now(NativeStream stream) {
   const auto& [queue, number] = Unwrap(stream);
-  return {queue, queue->Ticket(), checker_.Record(number)};
+  return {queue, queue->Ticket(), checker_.Record(number),
+          CaptureOf(stream.handle) == nullptr ? nullptr : stream.handle};
+}
+
+Capture* SimBackend::CaptureOf(void* stream) {
+  const auto found = captures_.find(stream);
+  return found == captures_.end() ? nullptr : &found->second;
+}
+
+void SimBackend::RequireUncaptured(const Point& point, std::string_view use) {
+  if (point.captured_in == nullptr) return;
+  if (Capture* capture = CaptureOf(point.captured_in)) capture->Ruin(use);
+  Throw(ErrorCode::kDevice, use, " is forbidden for an event that was recorded during capture");
+}
+
+bool SimBackend::IsCapturing(NativeStream stream) {
+  const std::lock_guard lock(mutex_);
+  return captures_.contains(stream.handle);
+}
+
+void SimBackend::BeginCapture(NativeStream stream) {
+  const std::lock_guard lock(mutex_);
+  LODEN_REQUIRE(captures_.try_emplace(stream.handle).second, kDevice,
+                "the stream is being captured already");
+}
+
+std::unique_ptr<NativeGraph> SimBackend::EndCapture(NativeStream stream) {
+  std::unique_lock lock(mutex_);
+  const auto ended = captures_.extract(stream.handle);
+  lock.unlock();  // A ruined one is destroyed here, and may own sim's memory.
+  LODEN_REQUIRE(!ended.empty(), kDevice, "the stream is not being captured");
+  return std::move(ended.mapped()).Finish(*this);
+}
+
+void SimBackend::KeepWithGraph(NativeStream stream, std::shared_ptr<void> object) {
+  const std::lock_guard lock(mutex_);
+  if (Capture* capture = CaptureOf(stream.handle)) capture->Keep(std::move(object));
 }
 
 void SimBackend::Record(NativeEvent event, NativeStream stream) {
@@ -138,6 +178,8 @@ void SimBackend::Record(NativeEvent event, NativeStream stream) {
 void SimBackend::Wait(NativeStream stream, NativeEvent event) {
   const std::lock_guard lock(mutex_);
   const Point& point = Point::Of(event);
+  RequireUncaptured(point, "a stream's wait");  // CUDA would capture both streams from here on.
+  if (Capture* capture = CaptureOf(stream.handle)) capture->Ruin("a wait for outside work");
   ++counters_.stream_waits;
   if (WaitIsDropped() || point.queue == nullptr) return;
   checker_.StreamWaited(Unwrap(stream).number, point.clock);
@@ -147,12 +189,14 @@ void SimBackend::Wait(NativeStream stream, NativeEvent event) {
 bool SimBackend::IsDone(NativeEvent event) {
   const std::lock_guard lock(mutex_);
   const Point& point = Point::Of(event);
+  RequireUncaptured(point, "a poll");
   if (point.queue != nullptr && !point.queue->IsDone(point.ticket)) return false;
   checker_.HostPolled(point.clock);
   return true;
 }
 
 void SimBackend::Await(std::unique_lock<std::mutex> lock, const Point& point) {
+  RequireUncaptured(point, "a wait by the host");
   ++counters_.host_waits;
   if (WaitIsDropped() || point.queue == nullptr) return;
   lock.unlock();
@@ -191,6 +235,12 @@ void SimBackend::Push(NativeStream stream, const char* what, std::function<void(
 void SimBackend::Copy(NativeStream stream, void* to, Place to_place, const void* from,
                       Place from_place, size_t bytes) {
   const std::lock_guard lock(mutex_);
+  if (Capture* capture = CaptureOf(stream.handle)) {
+    if (!checker_.Owns(to) || !checker_.Owns(from)) capture->Ruin("a copy of pageable memory");
+    return capture->Add(
+        [=](Backend& sim, NativeStream on) { sim.Copy(on, to, to_place, from, from_place, bytes); },
+        {{{to, bytes, Access::kWrite}, {from, bytes, Access::kRead}}});
+  }
   Push(stream, "copy", [=] { std::memcpy(to, from, bytes); });
   checker_.Copy(Unwrap(stream).number, to, to_place, from, from_place, bytes);
   if (from_place.is_cpu()) {
@@ -206,14 +256,19 @@ void SimBackend::Copy(NativeStream stream, void* to, Place to_place, const void*
 
 void SimBackend::Fill(NativeStream stream, void* data, uint8_t value, size_t bytes) {
   const std::lock_guard lock(mutex_);
-  Push(stream, "launch", [=] { std::memset(data, value, bytes); });
   const MemoryAccess write{data, bytes, Access::kWrite};
+  if (Capture* capture = CaptureOf(stream.handle)) {
+    return capture->Add([=](Backend& sim, NativeStream on) { sim.Fill(on, data, value, bytes); },
+                        {&write, 1});
+  }
+  Push(stream, "launch", [=] { std::memset(data, value, bytes); });
   checker_.Launch(Unwrap(stream).number, "fill", {&write, 1});
   ++counters_.launches;
 }
 
 void SimBackend::Enqueue(NativeStream stream, std::function<void()> task) {
   const std::lock_guard lock(mutex_);
+  if (Capture* capture = CaptureOf(stream.handle)) return capture->AddTask(std::move(task));
   Push(stream, "launch", std::move(task));
   ++counters_.launches;
 }
@@ -221,6 +276,7 @@ void SimBackend::Enqueue(NativeStream stream, std::function<void()> task) {
 void SimBackend::OnLaunch(NativeStream stream, std::string_view name,
                           std::span<const MemoryAccess> accesses) {
   const std::lock_guard lock(mutex_);
+  if (Capture* capture = CaptureOf(stream.handle)) return capture->Announce(name, accesses);
   checker_.Launch(Unwrap(stream).number, name, accesses);
 }
 
@@ -239,6 +295,10 @@ void SimBackend::OnAcquire(const void* data, size_t bytes, bool for_host) {
 void SimBackend::OnRelease(const void* data, size_t bytes) {
   if (fork_generation_ != ForkGeneration()) return;
   const std::lock_guard lock(mutex_);
+  // A graph's temporaries are dropped before it runs, and stay its own until they are reused.
+  for (const auto& [stream, capture] : captures_) {
+    if (capture.Touches(data, bytes)) return;
+  }
   checker_.Release(data, bytes);
 }
 

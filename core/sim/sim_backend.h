@@ -1,11 +1,15 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <random>
 #include <vector>
 
 #include "loden/core/backend.h"
+#include "loden/core/backend_extensions.h"
+#include "loden/core/driver_pool.h"
+#include "loden/core/sim/capture.h"
 #include "loden/core/sim/checker.h"
 #include "loden/core/sim/sim.h"
 
@@ -13,7 +17,10 @@ namespace loden::sim {
 
 // The simulated device; sim.h has its controls. One lock puts all calls in one order, which is the
 // order that the checker sees.
-class SimBackend final : public Backend, private Observer {
+class SimBackend final : public Backend,
+                         public GraphCapturer,
+                         private DriverPool,
+                         private Observer {
  public:
   SimBackend();
 
@@ -33,7 +40,13 @@ class SimBackend final : public Backend, private Observer {
   void Fill(NativeStream stream, void* data, uint8_t value, size_t bytes) override;
   void Enqueue(NativeStream stream, std::function<void()> task) override;
   std::unique_ptr<VirtualRange> ReserveAddresses(int device, size_t bytes) override;
+  DriverPool* driver_pool() override { return this; }
+  bool IsCapturing(NativeStream stream) override;
   Observer* observer() override { return this; }
+
+  void BeginCapture(NativeStream stream) override;
+  std::unique_ptr<NativeGraph> EndCapture(NativeStream stream) override;
+  void KeepWithGraph(NativeStream stream, std::shared_ptr<void> object) override;
 
   // Queues a task that is not counted, delayed or made to fail.
   static void Interpose(NativeStream stream, std::function<void()> task);
@@ -52,6 +65,8 @@ class SimBackend final : public Backend, private Observer {
   struct Point;
   class Range;
 
+  std::unique_ptr<DevicePool> Open(int device) override;
+
   void OnLaunch(NativeStream stream, std::string_view name,
                 std::span<const MemoryAccess> accesses) override;
   void OnHostAccess(const MemoryAccess& access) override;
@@ -59,6 +74,8 @@ class SimBackend final : public Backend, private Observer {
   void OnRelease(const void* data, size_t bytes) override;
 
   // These need the lock held.
+  Capture* CaptureOf(void* stream);
+  void RequireUncaptured(const Point& point, std::string_view use);
   bool StepFails();
   bool WaitIsDropped() { return ++progress_.waits == options_.drop_wait; }
   void Push(NativeStream stream, const char* what, std::function<void()>&& task);
@@ -72,6 +89,7 @@ class SimBackend final : public Backend, private Observer {
   Options options_;
   Progress progress_;
   Counters counters_;
+  std::map<void*, Capture> captures_;
   std::mt19937_64 delays_;
   std::vector<size_t> bytes_on_device_;
   const uint32_t fork_generation_ = ForkGeneration();

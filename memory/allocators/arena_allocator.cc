@@ -7,8 +7,10 @@
 #include <utility>
 
 #include "loden/core/arithmetic.h"
+#include "loden/core/capture.h"
 #include "loden/memory/allocators/usage_counter.h"
 #include "loden/memory/handle_cache.h"
+#include "loden/memory/recording.h"
 #include "loden/memory/reuse_monitor.h"
 
 namespace loden {
@@ -117,6 +119,8 @@ ArenaAllocator::ArenaAllocator(std::shared_ptr<Allocator> upstream, size_t initi
 
 std::shared_ptr<Allocation> ArenaAllocator::DoAllocate(size_t bytes, size_t alignment,
                                                        const Stream& stream) {
+  if (const auto* recording = internal::Recording::Of(stream.id()))
+    return recording->Allocate(*this, bytes, alignment);
   alignment = std::max(alignment, place().is_cpu() ? kDefaultAlignment : kBackendAlignment);
   const size_t footprint = bytes + alignment + kDefaultAlignment;  // At worst, with a red zone.
   std::unique_lock lock(mutex_);
@@ -127,6 +131,8 @@ std::shared_ptr<Allocation> ArenaAllocator::DoAllocate(size_t bytes, size_t alig
   std::shared_ptr<Allocation> piece = chunk ? chunk->Carve(bytes, alignment, stream) : nullptr;
   std::shared_ptr<Chunk> fresh;
   if (piece == nullptr) {
+    // The old block would go back to the upstream while the embedder's graph still uses it.
+    if (chunk) RefuseIfCapturing(stream, "an arena's growth: run the step once, and Reset it");
     fresh = std::make_shared<Chunk>(upstream()->Allocate(next_bytes, kDefaultAlignment, stream),
                                     usage_);
     piece = fresh->Carve(bytes, alignment, stream);

@@ -6,6 +6,7 @@
 #include "loden/memory/caching/heap.h"
 #include "loden/memory/caching/thread_caches.h"
 #include "loden/memory/handle_cache.h"
+#include "loden/memory/recording.h"
 
 namespace loden {
 namespace {
@@ -87,6 +88,8 @@ void CachingAllocator::Release() {
 
 [[gnu::noinline]] std::shared_ptr<Allocation> CachingAllocator::AllocateFromHeap(
     size_t bytes, size_t alignment, const Stream& stream) {
+  if (const auto* recording = internal::Recording::Of(stream.id()))
+    return recording->Allocate(*this, bytes, alignment);
   const internal::ReuseMonitor& monitor = heap_->monitor();
   const size_t padded =
       std::max<size_t>(bytes, 1) + AlignmentSlack(alignment, granule_) + monitor.red_zone();

@@ -14,6 +14,7 @@
 #include "loden/memory/allocators/usage_counter.h"
 #include "loden/memory/copy.h"
 #include "loden/memory/memory_scope.h"
+#include "loden/memory/recording.h"
 
 namespace loden {
 namespace {
@@ -103,6 +104,8 @@ void DebugAllocator::Release() {
 
 std::shared_ptr<Allocation> DebugAllocator::DoAllocate(size_t bytes, size_t alignment,
                                                        const Stream& stream) {
+  if (const auto* recording = internal::Recording::Of(stream.id()))
+    return recording->Allocate(*this, bytes, alignment);
   const size_t offset = std::max(kGuardBytes, alignment);
   auto block = upstream()->Allocate(offset + bytes + kGuardBytes, alignment, stream);
   FillBytes(stream, *block, offset - kGuardBytes, kGuardBytes, kGuard);

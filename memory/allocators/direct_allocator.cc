@@ -5,6 +5,7 @@
 #include "loden/core/arithmetic.h"
 #include "loden/core/error.h"
 #include "loden/core/janitor.h"
+#include "loden/memory/recording.h"
 
 namespace loden {
 
@@ -12,6 +13,8 @@ void DirectAllocator::Release() { FinishFencedTasks(); }
 
 std::shared_ptr<Allocation> DirectAllocator::DoAllocate(size_t bytes, size_t alignment,
                                                         const Stream& stream) {
+  if (const auto* recording = internal::Recording::Of(stream.id()))
+    return recording->Allocate(*this, bytes, alignment);
   Grant grant = Obtain(std::max<size_t>(bytes, 1), alignment, stream);
   if (grant.data == nullptr) {
     Release();

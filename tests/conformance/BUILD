@@ -6,6 +6,8 @@ loden_test(
     srcs = [
         "allocator_test.cc",
         "backend_test.cc",
+        "graph_test.cc",
+        "transfer_test.cc",
     ],
     tags = ["gpu"],
     deps = ["//tests/memory:support"],

@@ -10,6 +10,7 @@
 
 #include "loden/memory/allocators/arena_allocator.h"
 #include "loden/memory/allocators/debug_allocator.h"
+#include "loden/memory/allocators/driver_pool_allocator.h"
 #include "loden/memory/allocators/function_allocator.h"
 #include "loden/memory/allocators/limit_allocator.h"
 #include "loden/memory/allocators/retry_allocator.h"
@@ -47,6 +48,7 @@ Pointer Functions(MemorySpace space) {
 Pointer MakeStack(std::string_view name, MemorySpace space) {
   if (name == "system") return System(space);
   if (name == "function") return Functions(space);
+  if (name == "pool") return std::make_shared<DriverPoolAllocator>(space.place());
   if (name == "shared") return std::make_shared<SharedMemoryAllocator>();
   const std::string_view top = name.substr(0, name.find('_'));
   const Pointer below = MakeStack(name.substr(top.size() + 1), space);
@@ -73,6 +75,9 @@ std::vector<Case> AllCases() {
     for (const char* backend : {"sim", "cuda"}) {
       for (const bool pinned : {false, true}) cases.emplace_back(stack, backend, pinned);
     }
+  }
+  for (const char* stack : {"pool", "cache_pool", "arena_pool", "debug_pool"}) {
+    for (const char* backend : {"sim", "cuda"}) cases.emplace_back(stack, backend, false);
   }
   return cases;
 }

@@ -5,7 +5,7 @@ package(default_testonly = True)
 loden_library(
     name = "support",
     hdrs = ["support.h"],
-    visibility = ["//tests/conformance:__pkg__"],
+    visibility = ["//tests:__subpackages__"],
     deps = ["//tests/core:support"],
 )
 

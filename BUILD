@@ -36,6 +36,16 @@ cc_library(
     ],
 )
 
+# safetensors, NumPy and Paddle files: "loden/framework/io/files.h".
+cc_library(
+    name = "io",
+    srcs = [":libloden_io.so"],
+    deps = [
+        ":loden",
+        "//framework/io:headers",
+    ],
+)
+
 # The plugins that add the place "cuda". They are found beside libloden.so when it is asked for.
 filegroup(
     name = "cuda",
@@ -63,6 +73,14 @@ loden_shared_library(
         ":loden",
         "//kernels",
         "//kernels:host",
+    ],
+)
+
+loden_shared_library(
+    name = "libloden_io.so",
+    deps = [
+        ":loden",
+        "//framework/io",
     ],
 )
 

@@ -21,6 +21,7 @@ loden_test(
         "//framework:sources",
         "//framework/dlpack:sources",
         "//framework/eigen:sources",
+        "//framework/io:sources",
         "//kernels:sources",
         "//memory:sources",
         "//tests/kernels:libswish.so",

@@ -23,7 +23,10 @@ cc_library(
 # Views to and from Eigen, and its expressions on a Context: "loden/framework/eigen/*.h".
 cc_library(
     name = "eigen",
-    deps = ["//framework/eigen"],
+    deps = [
+        ":loden",
+        "//framework/eigen",
+    ],
 )
 
 # The core, "loden/framework/dlpack/dlpack.h" and DLPack's own header.
@@ -101,6 +104,14 @@ loden_shared_library(
         ":loden",
         "//kernels:kernels_cuda",
     ],
+)
+
+# bazel-bin/tools/package/loden.tar.gz, for builds that do not use Bazel.
+alias(
+    name = "package",
+    testonly = True,
+    actual = "//tools/package:loden",
+    tags = ["manual"],
 )
 
 filegroup(

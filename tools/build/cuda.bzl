@@ -6,6 +6,8 @@ load("@cuda//:toolkit.bzl", "NVCC")
 load("@rules_cc//cc:defs.bzl", "cc_library")
 load(":defs.bzl", "COPTS")
 
+NVCC_OPTS = ["--expt-relaxed-constexpr", "--extended-lambda"]
+
 _ArchitecturesInfo = provider("The value of --cuda_archs.", fields = ["numbers"])
 
 def _cuda_architectures_impl(ctx):
@@ -57,7 +59,7 @@ def _nvcc_objects_impl(ctx):
     headers = ctx.attr.headers[CcInfo].compilation_context
 
     flags = ctx.actions.args()
-    flags.add_all(["-x", "cu", "-std=c++23", "--expt-relaxed-constexpr", "--extended-lambda"])
+    flags.add_all(["-x", "cu", "-std=c++23"] + NVCC_OPTS)
     flags.add("-ccbin", toolchain.compiler_executable)
     flags.add_all(_architecture_flags(ctx.attr._architectures[_ArchitecturesInfo].numbers))
     flags.add_all(_host_flags(ctx, toolchain, headers), map_each = _through_nvcc)

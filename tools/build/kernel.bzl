@@ -7,6 +7,9 @@ load(":cuda.bzl", "cuda_library")
 # The last gives AVX-512 loops one masked step for their tail, and not a scalar loop.
 KERNEL_COPTS = ["-O3", "-fopenmp-simd", "-fno-math-errno", "-fno-trapping-math", "--param=vect-partial-vector-usage=1"]
 
+# A plugin and its CUDA twin each call their own copy of a function that both define.
+PLUGIN_LINKOPTS = ["-Wl,-Bsymbolic-functions"]
+
 def _cuda_twin(label):
     label = native.package_relative_label(label)
     return label.same_package_label(label.name + "_cuda")
@@ -73,8 +76,7 @@ def loden_kernel_plugin(name, srcs, tags = [], testonly = None, visibility = Non
         plugin = "lib%s.so" % library
         cc_binary(
             name = plugin,
-            # Each plugin calls its own copy of a function that both define.
-            linkopts = ["-Wl,-soname," + plugin, "-Wl,-Bsymbolic-functions"],
+            linkopts = ["-Wl,-soname," + plugin] + PLUGIN_LINKOPTS,
             linkshared = True,
             tags = library_tags,
             deps = [library, Label("//:loden")],

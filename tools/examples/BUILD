@@ -78,3 +78,11 @@ loden_library(
         "@icu",
     ],
 )
+
+filegroup(
+    name = "sources",
+    srcs = ["CMakeLists.txt"] + glob([
+        "*.cc",
+        "*.h",
+    ]),
+)

@@ -59,6 +59,53 @@ filegroup(
     tags = ["cuda"],
 )
 
+# Collectives between ranks: "loden/framework/collective/communicator.h".
+cc_library(
+    name = "collective",
+    srcs = [":libloden_collective.so"],
+    deps = [
+        ":loden",
+        "//framework/collective:headers",
+    ],
+)
+
+# The plugins that add its engines. They are found beside libloden.so when they are asked for.
+filegroup(
+    name = "mpi",
+    srcs = [":libloden_mpi.so"],
+)
+
+filegroup(
+    name = "nccl",
+    srcs = [":libloden_nccl.so"],
+    tags = ["cuda"],
+)
+
+loden_shared_library(
+    name = "libloden_collective.so",
+    deps = [
+        ":loden",
+        "//framework/collective",
+    ],
+)
+
+loden_shared_library(
+    name = "libloden_mpi.so",
+    deps = [
+        ":collective",
+        "//framework/collective:mpi",
+    ],
+)
+
+loden_shared_library(
+    name = "libloden_nccl.so",
+    tags = ["cuda"],
+    deps = [
+        ":collective",
+        "//framework/collective:nccl",
+    ],
+)
+
 loden_shared_library(
     name = "libloden.so",
     deps = [

@@ -19,6 +19,7 @@ loden_test(
         "//core:sources",
         "//core/cuda:sources",
         "//framework:sources",
+        "//framework/collective:sources",
         "//framework/dlpack:sources",
         "//framework/eigen:sources",
         "//framework/io:sources",

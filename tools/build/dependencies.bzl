@@ -3,6 +3,7 @@
 load("//tools/package:tools.bzl", "package_tools")
 load(":cuda_toolkit.bzl", "cuda_toolkit")
 load(":environment.bzl", "build_prefix")
+load(":mpi.bzl", "mpi_repository")
 
 _BUILD = """
 load("@rules_cc//cc:defs.bzl", "cc_library")
@@ -116,3 +117,5 @@ def loden_dependencies(**own):
     package_tools(name = "package_tools")
     if not native.existing_rule("cuda"):
         cuda_toolkit(name = "cuda")
+    if not native.existing_rule("mpi"):
+        mpi_repository(name = "mpi")

@@ -26,7 +26,7 @@ from .worker import Worker, WorkerError, save_arrays
 
 RULES = Rules(rounds=5, min_rounds=3, enough_ns=5e6, trial_margins=(3.0, 1.3), excuses_peers=True)
 PATIENCE_SECONDS = 20
-STARTING_SECONDS = 90  # Python may have to read all of PyTorch from a cold disk.
+STARTING_SECONDS = 90  # PyTorch and cuBLAS may have to be read from a cold disk.
 BANDWIDTH_TARGET = 0.8
 
 
@@ -35,7 +35,7 @@ class _DeviceWorker(Worker):
 
     def __init__(self, contestant: Contestant, folder: Path) -> None:
         super().__init__(contestant, folder)
-        self._ready_by = time.monotonic() + STARTING_SECONDS * (contestant.target is None)
+        self._ready_by = time.monotonic() + STARTING_SECONDS
 
     @property
     def is_alive(self) -> bool:

@@ -154,7 +154,8 @@ Event StageDownload(const Stream& stream, const Transfer& transfer, bool caller_
       keeping_up = keeping_up && HappensSoon(slot.moved, transfer.bytes);
     }
     const auto unload = [to = target + pieces.offset(piece), from = slot.block->UnorderedData(),
-                         size = pieces.size(piece), threads = keeping_up ? transfer.threads : nullptr] {
+                         size = pieces.size(piece),
+                         threads = keeping_up ? transfer.threads : nullptr] {
       CopyOnHost(to, from, size, threads);
     };
     keeping_up ? unload() : stream.Enqueue(unload);

@@ -59,7 +59,7 @@ class AnyTransfer : public OnEveryBackend {
                        static_cast<const uint8_t*>(b.Read(Stream())) + b_offset, bytes) == 0;
   }
 
-  static constexpr size_t kSizes[] = {1,          64 * kKiB, 64 * kKiB + 1, 256 * kKiB + 1,
+  static constexpr size_t kSizes[] = {1,          64 * kKiB,   64 * kKiB + 1, 256 * kKiB + 1,
                                       kMiB + 123, 9 * kMiB - 1};
 };
 INSTANTIATE_TEST_SUITE_P(, AnyTransfer, testing::Values("sim", "cuda"),
@@ -100,6 +100,7 @@ TEST_P(AnyTransfer, NeitherDirectionWaitsForABusyStream) {
     const auto source = Noise(bytes, 1);
     const auto back = Noise(bytes, 2);
     const auto device = DefaultAllocator(place())->Allocate(bytes);
+    FillBytes(stream, *device, 0, bytes, 0);  // A driver may wait when it first loads a kernel.
     Obstacle obstacle(stream);
     CopyBytes(stream, *device, 0, *source, 0, bytes);
     std::memset(source->Write(Stream()), 0, bytes);

@@ -31,8 +31,8 @@ void RequireCodeFor(int device) {
   std::array built = {__CUDA_ARCH_LIST__};
   for (int& architecture : built) architecture /= 10;
   Throw(ErrorCode::kDevice, "this build has no code that cuda:", device, " can run (",
-        cudaGetErrorName(status), "): it is for ", StrJoin(built), ", so build with --cuda_archs=",
-        major, minor);
+        cudaGetErrorName(status), "): it is for ", StrJoin(built),
+        ", so build with --cuda_archs=", major, minor);
 }
 
 }  // namespace loden::cuda

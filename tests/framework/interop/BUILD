@@ -9,6 +9,7 @@ loden_kernel_plugin(
     srcs = ["interop_kernel.cc"],
     copts = COPTS + ["-O1"],
     nvcc_opts = ["-diag-suppress=20014"],  # Eigen's evaluators call host code from the host.
+    visibility = ["//tests/cuda:__pkg__"],
     deps = ["//:eigen"],
 )
 

@@ -4,6 +4,7 @@ It goes on after a failure, and ends with a table. The status is 0 if every step
 """
 
 import argparse
+import itertools
 import os
 import random
 import re
@@ -158,9 +159,10 @@ def run_bench(step: Step) -> list[Tally]:
     ended = unpacked.run(command, environment, step.logs / "cuda", step.deadline, seconds)
     lines = ended.output.splitlines()
     tally.passed = sum(line.startswith("cuda\t") for line in lines)
-    for line in lines:
+    for before, line in itertools.pairwise(lines):
         if failure := re.match(r"FAILED (\S+): (.*)", line):
-            tally.fail(failure[1], failure[2])
+            # A worker that ends has said why just before.
+            tally.fail(failure[1], failure[2] + (f"\n{before}" if "ended" in failure[2] else ""))
         elif left := re.match(r"Out of time: (\d+)", line):
             tally.not_run = int(left[1])
     if ended.fault and not tally.failed and not tally.not_run:

@@ -34,7 +34,8 @@ DenseTensor Input(const Arguments& arguments, const std::string& name) {
   const DataType dtype = DataTypeNamed(arguments.Text(name + ".dtype"));
   DenseTensor memory = To(ctx, bytes);
   if (arguments.Has(name + ".elements")) {
-    const DenseTensor period = memory.Reinterpret(dtype);
+    const DenseTensor period(memory.storage(), dtype,
+                             {bytes.numel() / static_cast<int64_t>(SizeOf(dtype))});
     const int64_t repeats = arguments.Integer(name + ".elements") / period.numel() + 1;
     memory = Clone(ctx, period.BroadcastTo({repeats, period.numel()}));
   }

@@ -9,6 +9,16 @@ loden_library(
     deps = ["//tests/kit"],
 )
 
+loden_library(
+    name = "one_batch",
+    testonly = True,
+    hdrs = ["one_batch.h"],
+    deps = [
+        "//:kernels",
+        "//tests/kit",
+    ],
+)
+
 # A program for each file.
 [
     loden_test(
@@ -17,6 +27,7 @@ loden_library(
         tags = ["gpu"],
         deps = [
             ":batches",
+            ":one_batch",
             "//:kernels",
             "//tests/kit",
         ],

@@ -22,6 +22,7 @@ loden_library(
     visibility = ["//:__pkg__"],
     deps = [
         ":headers",
+        "//core/inter_process:host",
         "@eigen",
         "@gflags",
         "@glog",

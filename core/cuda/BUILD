@@ -36,6 +36,7 @@ loden_library(
     deps = [
         ":headers",
         ":probe",
+        "//core/inter_process:headers",
         "@glog",
     ],
     alwayslink = True,

@@ -21,6 +21,7 @@
 #include "loden/core/cuda/internal/address_range.h"
 #include "loden/core/cuda/internal/calls.h"
 #include "loden/core/cuda/internal/graphs.h"
+#include "loden/core/cuda/internal/ipc.h"
 #include "loden/core/cuda/internal/peers.h"
 #include "loden/core/cuda/internal/pool.h"
 #include "loden/core/cuda/internal/probe.h"
@@ -127,6 +128,7 @@ class CudaBackend final : public Backend,
   }
 
   DriverPool* driver_pool() override { return this; }
+  InterProcess* inter_process() override { return &CudaInterProcess(); }
 
   NativeStream CreateStream(int device) override {
     const OutsideCapture scope(device);

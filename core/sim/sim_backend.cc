@@ -9,6 +9,7 @@
 
 #include "loden/core/cpu/host_memory.h"
 #include "loden/core/error.h"
+#include "loden/core/inter_process/inter_process.h"
 #include "loden/core/sim/pool.h"
 #include "loden/core/sim/queue.h"
 
@@ -114,6 +115,11 @@ std::unique_ptr<VirtualRange> SimBackend::ReserveAddresses(int device, size_t by
 }
 
 std::unique_ptr<DevicePool> SimBackend::Open(int device) { return OpenPool({"sim", device}); }
+
+InterProcess* SimBackend::inter_process() {
+  static InterProcess* const sharing = MakeHostInterProcess(*this).release();
+  return sharing;
+}
 
 NativeStream SimBackend::CreateStream(int device) {
   const std::lock_guard lock(mutex_);

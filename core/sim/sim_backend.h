@@ -42,6 +42,7 @@ class SimBackend final : public Backend,
   std::unique_ptr<VirtualRange> ReserveAddresses(int device, size_t bytes) override;
   DriverPool* driver_pool() override { return this; }
   bool IsCapturing(NativeStream stream) override;
+  InterProcess* inter_process() override;
   Observer* observer() override { return this; }
 
   void BeginCapture(NativeStream stream) override;

@@ -33,9 +33,8 @@ void* MapFile(int fd, size_t offset, size_t bytes) {
   return mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, static_cast<off_t>(offset));
 }
 
-}  // namespace
-
-struct SharedMemoryAllocator::Blocks {
+// Those of every SharedMemoryAllocator.
+struct Blocks {
   struct Block {
     int fd;
     size_t size;
@@ -45,8 +44,12 @@ struct SharedMemoryAllocator::Blocks {
   std::map<const std::byte*, Block, std::greater<>> by_falling_address;
 };
 
-SharedMemoryAllocator::SharedMemoryAllocator()
-    : DirectAllocator(Place()), blocks_(std::make_shared<Blocks>()) {}
+Blocks& AllBlocks() {
+  static auto* blocks = new Blocks;
+  return *blocks;
+}
+
+}  // namespace
 
 DirectAllocator::Grant SharedMemoryAllocator::Obtain(size_t bytes, size_t alignment,
                                                      const Stream& /*stream*/) {
@@ -63,24 +66,33 @@ DirectAllocator::Grant SharedMemoryAllocator::Obtain(size_t bytes, size_t alignm
     return {};
   }
   auto* base = static_cast<std::byte*>(mapped);
-  const std::lock_guard lock(blocks_->mutex);
-  blocks_->by_falling_address[base] = {fd, size};
-  return {AlignUp(base, alignment), [blocks = blocks_, base, size, fd] {
-            const std::lock_guard freeing(blocks->mutex);
-            blocks->by_falling_address.erase(base);
+  const std::lock_guard lock(AllBlocks().mutex);
+  AllBlocks().by_falling_address[base] = {fd, size};
+  return {AlignUp(base, alignment), [base, size, fd] {
+            const std::lock_guard freeing(AllBlocks().mutex);
+            AllBlocks().by_falling_address.erase(base);
             munmap(base, size);
             close(fd);
           }};
 }
 
 SharedMemoryHandle SharedMemoryAllocator::HandleOf(const Allocation& allocation) const {
+  const std::optional<SharedMemoryHandle> handle = FindSharedMemory(allocation);
+  LODEN_REQUIRE(handle, kInvalidArgument,
+                "the allocation does not come from a SharedMemoryAllocator");
+  return *handle;
+}
+
+std::optional<SharedMemoryHandle> FindSharedMemory(const Allocation& allocation) {
+  if (!allocation.place().is_cpu()) return std::nullopt;
   const auto* data = static_cast<const std::byte*>(allocation.UnorderedData());
-  const std::lock_guard lock(blocks_->mutex);
-  const auto found = blocks_->by_falling_address.lower_bound(data);
-  LODEN_REQUIRE(found != blocks_->by_falling_address.end() &&
-                    data + allocation.size() <= found->first + found->second.size,
-                kInvalidArgument, "the allocation does not come from this SharedMemoryAllocator");
-  return {found->second.fd, static_cast<size_t>(data - found->first), allocation.size()};
+  Blocks& blocks = AllBlocks();
+  const std::lock_guard lock(blocks.mutex);
+  const auto found = blocks.by_falling_address.lower_bound(data);
+  if (found == blocks.by_falling_address.end()) return std::nullopt;
+  const auto& [base, block] = *found;
+  if (data + allocation.size() > base + block.size) return std::nullopt;
+  return SharedMemoryHandle{block.fd, static_cast<size_t>(data - base), allocation.size()};
 }
 
 std::shared_ptr<Allocation> MapSharedMemory(const SharedMemoryHandle& handle) {

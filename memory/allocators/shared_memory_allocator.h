@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "loden/memory/allocators/direct_allocator.h"
 
@@ -19,19 +20,18 @@ struct SharedMemoryHandle {
 // it for many small ones, and keep each alive until the other process has done with it.
 class SharedMemoryAllocator final : public DirectAllocator {
  public:
-  SharedMemoryAllocator();
+  SharedMemoryAllocator() : DirectAllocator(Place()) {}
 
-  // For an allocation of this allocator or of one above it. The descriptor is closed with the
+  // For an allocation of such an allocator or of one above it. The descriptor is closed with the
   // block.
   SharedMemoryHandle HandleOf(const Allocation& allocation) const;
 
  private:
-  struct Blocks;
-
   Grant Obtain(size_t bytes, size_t alignment, const Stream& stream) override;
-
-  std::shared_ptr<Blocks> blocks_;
 };
+
+// As HandleOf, whichever SharedMemoryAllocator the allocation comes from, if it comes from any.
+std::optional<SharedMemoryHandle> FindSharedMemory(const Allocation& allocation);
 
 // The other process's end. The descriptor stays the caller's, and may be closed at once.
 // Nothing orders the two processes' accesses.

@@ -49,6 +49,33 @@ cc_library(
     ],
 )
 
+# Channels and pipes: "loden/framework/channel/*.h".
+cc_library(
+    name = "channel",
+    srcs = [":libloden_channel.so"],
+    deps = [
+        ":loden",
+        "//framework/channel:headers",
+    ],
+)
+
+loden_shared_library(
+    name = "libloden_channel.so",
+    deps = [
+        ":loden",
+        "//framework/channel",
+    ],
+)
+
+# The plugin for channels between hosts. It is found beside libloden.so when one is opened.
+loden_shared_library(
+    name = "libloden_ucx.so",
+    deps = [
+        ":channel",
+        "//framework/channel:ucx",
+    ],
+)
+
 # The plugins that add the place "cuda". They are found beside libloden.so when it is asked for.
 filegroup(
     name = "cuda",

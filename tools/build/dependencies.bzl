@@ -4,6 +4,7 @@ load("//tools/package:tools.bzl", "package_tools")
 load(":cuda_toolkit.bzl", "cuda_toolkit")
 load(":environment.bzl", "build_prefix")
 load(":mpi.bzl", "mpi_repository")
+load(":ucx.bzl", "ucx_repository")
 
 _BUILD = """
 load("@rules_cc//cc:defs.bzl", "cc_library")
@@ -97,6 +98,7 @@ _LIBRARIES = {
     "minizip": dict(headers = ["minizip"], libraries = ["libminizip.so.1"]),
     "nlohmann_json": dict(headers = ["nlohmann"]),
     "onednn": dict(headers = ["oneapi"], libraries = ["libdnnl.so.3"]),
+    "openssl": dict(headers = ["openssl"], libraries = ["libcrypto.so.3"]),
     "simdjson": dict(headers = ["simdjson.h"], libraries = ["libsimdjson.so.33"]),
 }
 
@@ -119,3 +121,5 @@ def loden_dependencies(**own):
         cuda_toolkit(name = "cuda")
     if not native.existing_rule("mpi"):
         mpi_repository(name = "mpi")
+    if not native.existing_rule("ucx"):
+        ucx_repository(name = "ucx")

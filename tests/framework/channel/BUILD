@@ -1,0 +1,34 @@
+load("//tools/build:defs.bzl", "loden_library", "loden_test")
+
+package(default_testonly = True)
+
+loden_library(
+    name = "support",
+    srcs = [
+        "every_channel.cc",
+        "peer.cc",
+    ],
+    hdrs = [
+        "every_channel.h",
+        "peer.h",
+    ],
+    copts = ["-O1"],
+    data = ["//:libloden_ucx.so"],
+    deps = [
+        "//:channel",
+        "@gtest",
+    ],
+)
+
+loden_test(
+    name = "channel_test",
+    size = "medium",
+    srcs = [
+        "listener_test.cc",
+        "opening_test.cc",
+        "pipe_test.cc",
+        "suite_test.cc",
+    ],
+    tags = ["gpu"],
+    deps = [":support"],
+)

@@ -145,6 +145,7 @@ void ConvertFile(const TensorFile& file, const std::string& path, const ConvertO
   const Context cpu;
   const FileFormat format = io::AboutFile(path, [&] { return FormatToSave(path, options.save); });
   std::vector<size_t> chosen;
+  chosen.reserve(options.names.size());
   for (const std::string& name : options.names) chosen.push_back(file.IndexOf(name));
   for (size_t index = 0; options.names.empty() && index < file.tensors().size(); ++index) {
     chosen.push_back(index);

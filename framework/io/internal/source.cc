@@ -153,8 +153,8 @@ std::unique_ptr<Source> OpenSource(std::istream& stream) {
   LODEN_REQUIRE(!stream.fail(), kFailedPrecondition, "cannot read: it is in a failed state");
   std::streambuf& buffer = *stream.rdbuf();
   const std::streamoff start = buffer.pubseekoff(0, std::ios::cur, std::ios::in);
-  const std::streamoff end =
-      start < 0 ? -1 : std::streamoff(buffer.pubseekoff(0, std::ios::end, std::ios::in));
+  std::streamoff end = -1;
+  if (start >= 0) end = buffer.pubseekoff(0, std::ios::end, std::ios::in);
   if (end >= 0) return std::make_unique<StreamSource>(buffer, start, std::max(end - start, 0L));
   return Drain(std::string(kStreamName),
                [&](std::span<std::byte> to) { return ReadSome(buffer, to); });

@@ -312,11 +312,9 @@ struct ZipWriter::State {
 
   void Check(int32_t status) const { archive.Check(status, "cannot write the zip archive"); }
 
-  void Write(std::span<const std::byte> bytes) const {
-    for (size_t count = 0; !bytes.empty(); bytes = bytes.subspan(count)) {
-      count = std::min(bytes.size(), kLargestCall);
-      Check(mz_zip_entry_write(archive.get(), bytes.data(), static_cast<int32_t>(count)));
-    }
+  // Past minizip, which would take a slow CRC of its own even in raw mode.
+  void WriteRaw(std::span<const std::byte> bytes) {
+    Check(mz_stream_write(bridge.stream(), bytes.data(), static_cast<int32_t>(bytes.size())));
   }
 
   void WriteDeflated(std::span<const std::byte> bytes) {
@@ -324,8 +322,8 @@ struct ZipWriter::State {
       deflater.reset(NotNull(libdeflate_alloc_compressor(kCompressionLevel)));
     const size_t room = libdeflate_deflate_compress_bound(deflater.get(), bytes.size());
     const auto out = std::make_unique_for_overwrite<std::byte[]>(room);
-    Write({out.get(), libdeflate_deflate_compress(deflater.get(), bytes.data(), bytes.size(),
-                                                  out.get(), room)});
+    WriteRaw({out.get(), libdeflate_deflate_compress(deflater.get(), bytes.data(), bytes.size(),
+                                                     out.get(), room)});
   }
 
   WriteBridge bridge;
@@ -365,11 +363,12 @@ void ZipWriter::Add(const std::string& name, uint64_t bytes, Method method,
   // Deflate can make data a little longer, so this leaves room.
   info.zip64 = bytes >> 31 != 0 ? MZ_ZIP64_FORCE : MZ_ZIP64_AUTO;
 
-  // In raw mode minizip neither compresses nor takes the CRC, at which libdeflate is faster.
+  // In raw mode minizip writes only the headers.
   const bool raw = method != Method::kDeflate;
   void* zip = state_->archive.get();
   state_->Check(mz_zip_entry_write_open(
       zip, &info, method == Method::kStore ? 0 : kCompressionLevel, raw ? 1 : 0, nullptr));
+  const int64_t data_start = mz_stream_tell(state_->bridge.stream());
   uint32_t crc = 0;
   std::vector<std::byte> whole;
   if (method == Method::kDeflateAtOnce) whole.reserve(bytes);
@@ -379,15 +378,20 @@ void ZipWriter::Add(const std::string& name, uint64_t bytes, Method method,
     constexpr size_t kStep = size_t{2} << 20;
     for (size_t start = 0; start < piece.size(); start += kStep) {
       const std::span step = piece.subspan(start, std::min(kStep, piece.size() - start));
-      if (raw) crc = Crc32(step, crc);
-      state_->Write(step);
+      if (raw) {
+        crc = Crc32(step, crc);
+        state_->WriteRaw(step);
+      } else {
+        state_->Check(mz_zip_entry_write(zip, step.data(), static_cast<int32_t>(step.size())));
+      }
     }
   });
   if (method == Method::kDeflateAtOnce) {
     crc = Crc32(whole);
     state_->WriteDeflated(whole);
   }
-  state_->Check(raw ? mz_zip_entry_close_raw(zip, info.uncompressed_size, crc)
+  const int64_t stored = mz_stream_tell(state_->bridge.stream()) - data_start;
+  state_->Check(raw ? mz_zip_entry_write_close(zip, crc, stored, info.uncompressed_size)
                     : mz_zip_entry_close(zip));
 }
 

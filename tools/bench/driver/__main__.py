@@ -20,7 +20,7 @@ from . import device, install, report
 from .case import Case
 from .contestants import Role
 from .race import race
-from .suites import alloc, dense, overhead, ragged
+from .suites import alloc, dense, files, overhead, ragged
 from .traces import TraceError
 from .worker import Worker, WorkerError, save_arrays
 
@@ -29,6 +29,7 @@ SUITES = {
     "dense": dense.cases,
     "ragged": ragged.cases,
     "alloc": alloc.cases,
+    "files": files.cases,
 }
 
 
@@ -126,7 +127,7 @@ def compare(options: argparse.Namespace) -> None:
             report.print_row(options.suite, row)
             if options.verbose:
                 report.print_formulations(row)
-    report.print_summary(rows)
+    report.print_summary(rows, options.suite)
     if failures:
         sys.exit("\n  ".join([f"\ntools/compare: {len(failures)} cases failed", *failures]))
 

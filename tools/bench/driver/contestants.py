@@ -101,6 +101,22 @@ PADDLE = Contestant(
     environment=lambda: _tcmalloc() | {"PYTHONPATH": str(install.python_packages("paddle"))},
 )
 
+LODEN_FILES = Contestant("loden", Role.OURS, "//tools/bench/files:worker", is_loden=True)
+
+
+def _file_library(name: str, packages: str) -> Contestant:
+    def environment() -> dict[str, str]:
+        return _tcmalloc() | {"PYTHONPATH": str(install.python_packages(packages))}
+
+    return Contestant(name, Role.PEER, "files_worker.py", environment=environment)
+
+
+FILE_LIBRARIES = {
+    "numpy": _file_library("numpy", "files"),
+    "safetensors": _file_library("safetensors", "files"),
+    "paddle": _file_library("paddle", "paddle"),
+}
+
 MALLOCS = (
     Contestant("tcmalloc", Role.PEER, _MALLOC, environment=_tcmalloc),
     Contestant("jemalloc", Role.PEER, _MALLOC, environment=lambda: _preload("libjemalloc.so")),

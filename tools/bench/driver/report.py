@@ -14,6 +14,8 @@ HEADER = "suite\tcase\tours_ns\tpeer\tpeer_ns\tfloor_ns\tratio"
 MIB = 1 << 20
 MEMORY_BOUND_BYTES = 16 * MIB  # A case that moves this much is judged against the floor.
 LISTED_CASES = 15
+# By suite: a factor on the bytes requested, and MiB on top of that.
+MEMORY_BOUNDS = {"alloc": (1.15, 32), "files": (1.1, 0)}
 
 
 @dataclass(frozen=True)
@@ -56,9 +58,14 @@ def print_formulations(row: Row) -> None:
         print(line, file=sys.stderr)
 
 
-def print_summary(rows: Sequence[Row]) -> None:
+def print_summary(rows: Sequence[Row], suite: str = "") -> None:
     for line in _summary(rows):
         print(line, file=sys.stderr)
+    if suite in MEMORY_BOUNDS:
+        factor, extra = MEMORY_BOUNDS[suite]
+        if memory := [line for row in rows for line in _memory(row, factor, extra)]:
+            title = f"Peak memory (the bound is {factor}x what is requested plus {extra} MiB)"
+            print("", title, *memory, sep="\n", file=sys.stderr)
 
 
 def _summary(rows: Sequence[Row]) -> Iterator[str]:
@@ -84,10 +91,6 @@ def _summary(rows: Sequence[Row]) -> Iterator[str]:
         over_floor,
         max,
     )
-
-    if memory := [line for row in rows for line in _memory(row)]:
-        yield "\nPeak reserved memory (the bound is 1.15x peak requested plus 32 MiB)"
-        yield from memory
 
 
 def _by_kernel(rows: Sequence[Row]) -> Iterator[str]:
@@ -144,10 +147,10 @@ def _ratios(
         )
 
 
-def _memory(row: Row) -> Iterator[str]:
+def _memory(row: Row, factor: float, extra: int) -> Iterator[str]:
     for timing in row.timings:
         if row.peak_requested and (reserved := timing.peak_memory):
-            verdict = "within" if reserved <= 1.15 * row.peak_requested + 32 * MIB else "OVER"
+            verdict = "within" if reserved <= factor * row.peak_requested + extra * MIB else "OVER"
             yield (
                 f"  {reserved / MIB:7.0f} MiB for {row.peak_requested / MIB:5.0f} MiB"
                 f"  {reserved / row.peak_requested:5.2f}x  {verdict:<6}"

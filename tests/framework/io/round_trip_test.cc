@@ -154,7 +154,9 @@ TEST(Streams, ThatFailGiveErrors) {
 TEST(ManyTensors, KeepTheirOrder) {
   const Folder folder;
   std::vector<NamedTensor> tensors;
-  for (int index = 0; index < 1500; ++index) {
+  constexpr int kCount = 1500;
+  tensors.reserve(kCount);
+  for (int index = 0; index < kCount; ++index) {
     tensors.emplace_back(
         "", RandomBits({index % 300}, index % 2 ? DataType::kInt8 : DataType::kInt64, index));
   }

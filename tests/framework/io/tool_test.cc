@@ -44,7 +44,7 @@ std::map<std::string, std::string> ExpectedRows(const std::string& folder) {
     const std::string file = line.substr(0, tab);
     line.erase(0, tab + 1);
     if (file.ends_with(".pdiparams")) line.erase(line.find(':'), line.find('\t') - line.find(':'));
-    rows[folder + '/' + file] += line + '\n';
+    rows[StrCat(folder, '/', file)] += line + '\n';
   }
   return rows;
 }

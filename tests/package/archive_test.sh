@@ -17,7 +17,6 @@ fail() {
 
 echo "== Every binary finds what it needs in the archive, or among the host's libraries"
 for binary in "$loden"/lib/*.so "$loden"/lib/loden/*/* "$loden"/bin/*; do
-  [[ -e $binary ]] || continue
   ! readelf -d "$binary" | grep -E 'PATH.*(\[|:)/' || fail "$binary has an absolute run path"
   for soname in $(readelf -d "$binary" | sed -n 's/.*NEEDED.*\[\(.*\)\]/\1/p'); do
     grep -qxF "$soname" "$loden/share/loden/host-libraries.txt" ||
@@ -34,6 +33,10 @@ done
 size=$(stat -c %s "$loden/lib/libloden.so")
 echo "== libloden.so has $size bytes"
 ((size < 3000000)) || fail "libloden.so is not under 3 MB"
+
+echo "== The tool"
+info=$("$loden/bin/loden" info)
+[[ $info == *sequence_pool* ]] || fail "loden info printed: $info"
 
 echo "== pkg-config"
 read -ra flags < <(PKG_CONFIG_PATH=$loden/lib/pkgconfig pkg-config --cflags --libs loden-{kernels,dlpack})

@@ -1,6 +1,11 @@
 load("@cuda//:toolkit.bzl", "NVCC")
 load(":package.bzl", "loden_package")
 
+_CUDA_PLUGINS = [
+    "//:cuda",
+    "//:nccl",
+]
+
 loden_package(
     name = "loden",
     testonly = True,  # It holds the test kit.
@@ -11,15 +16,17 @@ loden_package(
     ],
     headers = ["//core/cuda:headers"] if NVCC else [],
     libraries = [
+        "//:collective",
         "//:dlpack",
         "//:eigen",
+        "//:io",
         "//:kernels",
         "//:loden",
         "//tests/kit",
         "@gflags",
     ],
-    plugins = ["//:cuda"] if NVCC else [],
-    programs = [],
+    plugins = ["//:mpi"] + (_CUDA_PLUGINS if NVCC else []),
+    programs = ["//tools/cli:loden"],
     replaceable = [
         "@gflags",
         "@glog",

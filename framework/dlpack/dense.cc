@@ -98,7 +98,8 @@ DenseTensor Reclaim(const Export& lent, const Layout& layout, const Stream& prod
   RequireStreamFor(storage.place(), producer);
   if (layout.shape.numel() == 0) return {storage, layout.dtype, layout.shape};
   // Its holder may have changed the struct to describe another view.
-  const int64_t bytes = layout.first - static_cast<std::byte*>(storage.allocation()->UnorderedData());
+  const int64_t bytes =
+      layout.first - static_cast<std::byte*>(storage.allocation()->UnorderedData());
   LODEN_REQUIRE(layout.strides && bytes % SizeOf(layout.dtype) == 0, kInvalidArgument,
                 "a DLPack tensor that Loden exported no longer describes a view of its memory");
   DenseTensor view(storage, layout.dtype, layout.shape, *layout.strides,
@@ -170,7 +171,9 @@ DLPackTensor ToDLPack(const DenseTensor& tensor, const Stream& consumer) {
     first = static_cast<std::byte*>(storage.allocation()->UnorderedData()) +
             tensor.offset() * SizeOf(tensor.dtype());
   }
-  auto* lent = new Export{{}, tensor, consumer, {}, {}};
+  auto* lent = new Export;
+  lent->tensor = tensor;
+  lent->consumer = consumer;
   std::ranges::copy(tensor.shape(), lent->shape);
   std::ranges::copy(tensor.strides(), lent->strides);
   lent->managed = {.version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION},

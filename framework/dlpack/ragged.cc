@@ -37,9 +37,9 @@ RaggedDLPack ToDLPack(const LoDTensor& tensor, const Stream& consumer) {
   const LoD& lod = tensor.lod();
   for (int level = 0; level < lod.depth(); ++level) {
     const std::span<const int64_t> offsets = lod.offsets(level).ReadOn(ctx);
-    lent.offsets.push_back(ToDLPack(
-        Wrap(offsets.data(), {std::ssize(offsets)}, {.producer = ctx.stream(), .deleter = [lod] {}}),
-        consumer));
+    lent.offsets.push_back(ToDLPack(Wrap(offsets.data(), {std::ssize(offsets)},
+                                         {.producer = ctx.stream(), .deleter = [lod] {}}),
+                                    consumer));
   }
   return lent;
 }

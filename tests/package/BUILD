@@ -9,7 +9,7 @@ sh_test(
     args = ["$(rootpath //:package)"] + NVCC[-1:],
     data = [
         "host.cc",
-        "//:docs",
+        "paragraphs.txt",
         "//:package",
         "//tools/examples:sources",
         "//tools/examples/operator:sources",

@@ -66,6 +66,7 @@ ln -s "$LODEN_PREFIX/include/unicode" "$work/icu/include"
 ln -s "$LODEN_PREFIX"/lib/libicu{uc,data}.so* "$work/icu/lib"
 build "$work/examples" "$work/search" -DICU_ROOT="$work/icu"
 for place in cpu sim:0; do
-  found=$("$work/search/search" --place=$place --top=1 --query=micromamba docs/{building,sim}.md)
-  [[ $found == *docs/building.md:* ]] || fail "search on $place printed: $found"
+  found=$("$work/search/search" --place=$place --top=1 --query="Streams run their work in order." \
+    tests/package/paragraphs.txt)
+  [[ $found == *paragraphs.txt:3* ]] || fail "search on $place printed: $found"
 done

@@ -46,6 +46,7 @@ class Foreign {
   std::vector<int64_t> shape_;
   std::vector<int64_t> strides_;
   std::atomic<int> deletions_ = 0;
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the constructors set the device.
   DLManagedTensorVersioned managed_ = {{1, 0}, this, &Count, 0, {}};
 };
 

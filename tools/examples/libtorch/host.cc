@@ -64,7 +64,8 @@ void Run() {
   at::Tensor sentences;
   {
     const loden::LoDTensor ragged = LendRagged(words, offsets);
-    Check(ragged.values().Read<float>(ctx) == words.const_data_ptr(), "Loden reads libtorch's rows");
+    Check(ragged.values().Read<float>(ctx) == words.const_data_ptr(),
+          "Loden reads libtorch's rows");
     sentences = TakeBack(loden::SequencePool(ctx, ragged, loden::Pool::kMean).values());
   }
   Check(at::allclose(sentences, at::segment_reduce(words, "mean", {}, {}, offsets), 1e-5, 1e-6),

@@ -16,6 +16,7 @@ loden_package(
     ],
     headers = ["//core/cuda:headers"] if NVCC else [],
     libraries = [
+        "//:channel",
         "//:collective",
         "//:dlpack",
         "//:eigen",
@@ -25,7 +26,10 @@ loden_package(
         "//tests/kit",
         "@gflags",
     ],
-    plugins = ["//:mpi"] + (_CUDA_PLUGINS if NVCC else []),
+    plugins = [
+        "//:libloden_ucx.so",
+        "//:mpi",
+    ] + (_CUDA_PLUGINS if NVCC else []),
     programs = ["//tools/cli:loden"],
     replaceable = [
         "@gflags",

@@ -103,16 +103,19 @@ def is_elf(file: Path) -> bool:
 
 
 def add_needed_libraries(sources: dict[str, Path]) -> None:
-    """Adds what the loader would take from the prefix, such as libstdc++."""
-    unread = set(sources.values())
-    while programs := sorted(filter(is_elf, unread)):
-        sections = subprocess.check_output([f"{BINUTILS}readelf", "-d", *programs], text=True)
-        unread = set()
-        for name in re.findall(r"\(NEEDED\).*\[(.+)\]", sections):
-            library = PREFIX / "lib" / name
-            if f"{LIBRARIES}/{name}" not in sources and library.exists():
-                sources[f"{LIBRARIES}/{name}"] = library.resolve()
-                unread.add(library.resolve())
+    """Adds what the loader would take from the prefix, such as libstdc++, or beside a library."""
+    unread = list(filter(is_elf, set(sources.values())))
+    while unread:
+        file = unread.pop()
+        section = subprocess.check_output([f"{BINUTILS}readelf", "-d", file], text=True)
+        for name in re.findall(r"\(NEEDED\).*\[(.+)\]", section):
+            if f"{LIBRARIES}/{name}" in sources or name in LEFT_TO_THE_MACHINE:
+                continue
+            if found := next(
+                filter(Path.exists, (PREFIX / "lib" / name, file.parent / name)), None
+            ):
+                sources[f"{LIBRARIES}/{name}"] = found.resolve()
+                unread.append(found.resolve())
 
 
 def collect(programs: Iterable[Path]) -> dict[str, Path]:

@@ -2,7 +2,6 @@
 
 #include <glog/logging.h>
 #include <pthread.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <utility>
@@ -17,20 +16,13 @@ using namespace std::chrono_literals;
 // Longer than waking a thread takes, or two ends that had both slept would never again find the
 // other awake.
 constexpr auto kSpin = 100us;
+// The peer may be waiting for this very core.
+constexpr auto kSpinWithoutYielding = 2us;
 constexpr int kStepsBetweenClockReads = 16;
 constexpr int kLockSpins = 2000;
 constexpr Deadline::Clock::duration kLongestNap = 2ms;
 // On a network, the peer's last acknowledgements may come after the news that it has hung up.
 constexpr auto kNetworkGrace = 250ms;
-
-// With one core, spinning only keeps the peer from running.
-std::chrono::microseconds SpinTime() {
-  static const bool has_one_core = [] {
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof(cores), &cores) == 0 && CPU_COUNT(&cores) == 1;
-  }();
-  return has_one_core ? 0us : kSpin;
-}
 
 }  // namespace
 
@@ -155,7 +147,15 @@ void Driver::Drive(Lock& lock, FunctionRef<bool()> is_over) {
       idle_steps = 0;
       const Clock::time_point now = Clock::now();
       if (!idle_since) idle_since = now;
-      if (now - *idle_since >= SpinTime()) Sleep(lock, now - *idle_since);
+      const Clock::duration idle = now - *idle_since;
+      if (idle >= kSpin) {
+        Sleep(lock, idle);
+      } else if (shares_core_ || idle >= kSpinWithoutYielding) {
+        lock.unlock();
+        std::this_thread::yield();
+        Acquire(lock);
+        shares_core_ = Clock::now() - now >= kSpinWithoutYielding;
+      }
     }
     GiveWay(lock);
   }

@@ -114,6 +114,7 @@ class Driver : public std::enable_shared_from_this<Driver> {
   std::thread thread_;
   std::thread::id thread_id_;
   int waiters_ = 0;
+  bool shares_core_ = false;  // The last yield took so long that another thread must have run.
   bool has_sleeper_ = false;
   bool bell_is_rung_ = false;
   bool is_shut_down_ = false;

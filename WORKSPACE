@@ -12,3 +12,7 @@ loden_dependencies()
 load("//tools/bench/libtorch:repository.bzl", "libtorch_repository")
 
 libtorch_repository(name = "libtorch")
+
+load("//tools/bench/channel:repository.bzl", "tensorpipe_repository")
+
+tensorpipe_repository(name = "tensorpipe")

@@ -20,7 +20,7 @@ from . import device, install, report
 from .case import Case
 from .contestants import Role
 from .race import race
-from .suites import alloc, dense, files, overhead, ragged
+from .suites import alloc, channel, dense, files, overhead, ragged
 from .traces import TraceError
 from .worker import Worker, WorkerError, save_arrays
 
@@ -30,6 +30,7 @@ SUITES = {
     "ragged": ragged.cases,
     "alloc": alloc.cases,
     "files": files.cases,
+    "channel": channel.cases,
 }
 
 

@@ -4,6 +4,7 @@ import enum
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 from . import install
 
@@ -123,3 +124,21 @@ MALLOCS = (
     Contestant("mimalloc", Role.PEER, _MALLOC, environment=lambda: _preload("libmimalloc.so")),
     Contestant("glibc", Role.PEER, _MALLOC),
 )
+
+
+@cache
+def loden_channels(cores: str) -> Contestant:
+    target = "//tools/bench/channel:ours"
+    return Contestant("loden", Role.OURS, target, f"{cores} cores", dict, {"cores": cores}, True)
+
+
+@cache
+def tensorpipe(way: str, contexts: str, cores: str) -> Contestant:
+    return Contestant(
+        "tensorpipe",
+        Role.PEER,
+        "//tools/bench/channel:tensorpipe",
+        f"{way}, {contexts} contexts, {cores} cores",
+        _tcmalloc,
+        {"way": way, "contexts": contexts, "cores": cores},
+    )

@@ -112,10 +112,10 @@ class Worker:
         return int(reply[0]) if reply else None
 
     def _await_reply(self) -> None:
-        self._process.send_signal(signal.SIGCONT)
+        os.killpg(self._process.pid, signal.SIGCONT)
 
     def _rest(self) -> None:
-        self._process.send_signal(signal.SIGSTOP)
+        os.killpg(self._process.pid, signal.SIGSTOP)
         os.waitid(os.P_PID, self._process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
     def _ask(self, *words: object) -> list[str]:

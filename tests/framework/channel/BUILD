@@ -32,3 +32,15 @@ loden_test(
     tags = ["gpu"],
     deps = [":support"],
 )
+
+# It needs 9 GiB of memory.
+loden_test(
+    name = "huge_test",
+    size = "large",
+    tags = [
+        "gpu",
+        "optimized",
+        "resources:memory:9216",
+    ],
+    deps = [":support"],
+)

@@ -6,6 +6,7 @@
 #include <typeinfo>
 #include <utility>
 
+#include "loden/core/capture.h"
 #include "loden/framework/collective/agreement.h"
 #include "loden/framework/collective/communicator_state.h"
 #include "loden/framework/creation.h"
@@ -163,6 +164,7 @@ void Communicator::Receive(const Context& ctx, const DenseTensor& tensor, int fr
 
 void Communicator::Barrier(const Context& ctx) const {
   RequireNoGroup("a barrier");
+  RefuseIfCapturing(ctx.stream(), "a barrier");
   const DenseTensor token = Zeros(ctx, {1}, DataType::kUInt8);
   Run(ctx, {.kind = kBarrier, .input = token, .output = token});
   ctx.Synchronize();

@@ -62,7 +62,9 @@ class LocalRanks {
   ~LocalRanks() {
     std::vector<std::jthread> closers;
     closers.reserve(ranks_.size());
-    for (Communicator& rank : ranks_) closers.emplace_back([](Communicator) {}, std::move(rank));
+    for (Communicator& rank : ranks_) {
+      closers.emplace_back([&rank] { const Communicator dropped = std::move(rank); });
+    }
   }
   LocalRanks(const LocalRanks&) = delete;
   LocalRanks& operator=(const LocalRanks&) = delete;

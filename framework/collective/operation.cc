@@ -4,6 +4,7 @@
 #include <mutex>
 #include <utility>
 
+#include "loden/core/capture.h"
 #include "loden/core/fork.h"
 #include "loden/framework/creation.h"
 #include "loden/framework/overlap.h"
@@ -71,6 +72,7 @@ Context EngineContext(Place engine_place, const Context& ctx) {
                 ", but the Context is for ", ctx.place());
   LODEN_REQUIRE(ctx.place().backend().traits().holds_data, kDataDependent, "tensors on ",
                 ctx.place(), " have no values to exchange");
+  RefuseIfCapturing(ctx.stream(), "a collective that runs on the host");
   return ctx.At(engine_place);
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <exception>
 
-#include "loden/core/backend.h"
+#include "loden/core/capture.h"
 #include "loden/core/queued_error.h"
 #include "loden/core/stream_state.h"
 
@@ -32,7 +32,7 @@ Supervisor::~Supervisor() {
 }
 
 void Supervisor::Watch(const Stream& stream, Collective kind) {
-  if (stream.place().backend().IsCapturing(stream.native())) return;  // Nothing runs yet.
+  if (IsCapturing(stream)) return;  // Nothing runs yet.
   // A ticket reports a failure as Stream::Enqueue would, without stalling the device for host code.
   std::shared_ptr<FailureSlot> slot = StreamState::Find(stream.id())->own_failure_slot();
   const uint64_t ticket = slot->TakeTicket();

@@ -19,6 +19,7 @@ loden_test(
     # A folder with text/genre.tsv: `news` or `wikipedia`, a tab and a sentence on each line.
     env_inherit = ["LODEN_TEST_DATA"],
     deps = [
+        "//tests/framework/collective:mpirun",
         "//tests/kit:process",
         "//tools/examples:labelled_text",
     ],

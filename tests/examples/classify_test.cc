@@ -7,7 +7,9 @@
 #include <fstream>
 #include <random>
 #include <set>
+#include <sstream>
 
+#include "loden/tests/framework/collective/mpirun.h"
 #include "loden/tests/kit/process.h"
 #include "loden/tools/examples/labelled_text.h"
 #include "loden/tools/examples/tab_separated.h"
@@ -43,6 +45,27 @@ std::string Join(const Lines& lines, std::string_view end = "\n") {
   std::string text;
   for (const std::string& line : lines) text += StrCat(line, end);
   return text;
+}
+
+std::vector<double> StepLosses(const std::string& output) {
+  std::vector<double> losses;
+  std::istringstream lines(output);
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with("step ")) losses.push_back(std::stod(line.substr(line.rfind(' '))));
+  }
+  return losses;
+}
+
+void ExpectRanksFollowOneProcess(int ranks, const fs::path& file, const std::string& flag) {
+  const Lines command = {"tools/examples/classify", "--print_steps", flag, file};
+  const std::string alone = RunProgram(command).output;
+  const auto [exit_code, output] = RunRanks(ranks, command);
+  ASSERT_EQ(exit_code, 0) << output;
+  EXPECT_THAT(output, HasSubstr(StrCat(ranks, " ranks share each batch")));
+  const std::vector<double> expected = StepLosses(alone);
+  ASSERT_GE(expected.size(), 20) << alone;
+  EXPECT_THAT(StepLosses(output), testing::Pointwise(testing::DoubleNear(1e-4), expected));
+  EXPECT_THAT(output, testing::EndsWith(alone.substr(alone.find("accuracy on"))));
 }
 
 class Classify : public testing::Test {
@@ -170,6 +193,30 @@ TEST_F(Classify, AStepLowersTheLossAndCopiesNothingOnceItsBatchIsOnTheDevice) {
   EXPECT_EQ(CountTransfers().downloads, before.downloads);
   EXPECT_NEAR(ToVector<float>(first)[0], 120 * std::log(3), 1e-3);
   EXPECT_LT(ToVector<float>(second)[0], ToVector<float>(first)[0]);
+}
+
+TEST_F(Classify, UnderMpirunItFollowsTheLossOfOneProcess) {
+  ExpectRanksFollowOneProcess(2, Write(Join(Sample())), "--place=cpu");
+}
+
+TEST_F(Classify, ARanksShareOfTheLastBatchMayBeEmpty) {
+  Lines lines = Sample();
+  lines.resize(121);
+  const fs::path file = Write(Join(lines));
+  ASSERT_EQ(ReadLabelledText(file).training.labels.numel() % Classifier::kBatchSize, 1);
+  ExpectRanksFollowOneProcess(3, file, "--place=sim:0");
+}
+
+TEST_F(Classify, UnderMpirunABadFileEndsTheJob) {
+  const auto [exit_code, output] = RunRanks(2, {"tools/examples/classify", Write("\n")});
+  EXPECT_EQ(exit_code, 1);
+  EXPECT_THAT(output, HasSubstr("lines.tsv is empty"));
+}
+
+TEST(RealText, TwoRanksFollowOneProcess) {
+  const char* data = std::getenv("LODEN_TEST_DATA");
+  if (data == nullptr) GTEST_SKIP() << "LODEN_TEST_DATA is not set, so there is no text to learn";
+  ExpectRanksFollowOneProcess(2, fs::path(data) / "text/genre.tsv", "--place=cpu");
 }
 
 TEST(RealText, TellsNewsFromWikipedia) {

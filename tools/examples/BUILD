@@ -32,6 +32,7 @@ loden_binary(
     deps = [
         ":labelled_text",
         ":program",
+        ":team",
         ":text",
         "@gflags",
     ],
@@ -67,6 +68,15 @@ loden_library(
     name = "program",
     hdrs = ["program.h"],
     deps = ["@gflags"],
+)
+
+loden_library(
+    name = "team",
+    hdrs = ["team.h"],
+    deps = [
+        ":classifier",
+        "//:collective",
+    ],
 )
 
 loden_library(

@@ -25,6 +25,13 @@ inline std::vector<Batch> InBatches(const Batch& lines, int64_t size) {
   return batches;
 }
 
+// The loss of some lines and its gradients, each a sum over those lines.
+struct Lesson {
+  DenseTensor loss;
+  DenseTensor dhead;
+  SelectedRows dtable;
+};
+
 // A line is the mean of its words' vectors, and the head turns that into a score for each label.
 // Loden has no autograd, so a step calls each operator's gradient itself.
 class Classifier {
@@ -48,18 +55,27 @@ class Classifier {
 
   // Learns from a batch, and returns the sum of its lines' losses. It never waits for a device.
   DenseTensor Step(const Batch& batch) {
+    const Lesson lesson = Study(batch);
+    Learn(lesson);
+    return lesson.loss;
+  }
+
+  // A step's two halves, between which several ranks can add up their lessons.
+  Lesson Study(const Batch& batch) const {
     const DenseTensor lines = Embed(batch.words);
     const DenseTensor scores = MatMul(ctx_, lines, head_);
     const DenseTensor losses = CrossEntropy(ctx_, scores, batch.labels);
 
     const DenseTensor dscores = CrossEntropyGrad(ctx_, one_, scores, batch.labels);
-    const DenseTensor dhead = MatMul(ctx_, lines.Transpose(), dscores);
     const DenseTensor dlines = MatMul(ctx_, dscores, head_.Transpose());
-    const SelectedRows dtable = PooledEmbeddingGrad(ctx_, dlines, table_, batch.words, Pool::kMean);
-
-    head_ = Sub(ctx_, head_, Scale(ctx_, dhead, kHeadRate));
-    SparseAdagrad(ctx_, table_, moments_, dtable, kWordRate);  // Only the batch's words change.
-    return Sum(ctx_, losses);
+    return {.loss = Sum(ctx_, losses),
+            .dhead = MatMul(ctx_, lines.Transpose(), dscores),
+            .dtable = PooledEmbeddingGrad(ctx_, dlines, table_, batch.words, Pool::kMean)};
+  }
+  void Learn(const Lesson& lesson) {
+    head_ = Sub(ctx_, head_, Scale(ctx_, lesson.dhead, kHeadRate));
+    // Only the batch's words change.
+    SparseAdagrad(ctx_, table_, moments_, lesson.dtable, kWordRate);
   }
 
   // Each line's likeliest label.

@@ -1,6 +1,7 @@
 load("//tools/build:defs.bzl", "loden_shared_library")
 
 # Open MPI's mpirun, kept to this machine. It builds the MPI plugin too.
+# buildifier: disable=native-sh-binary
 sh_binary(
     name = "mpirun",
     srcs = ["mpirun.sh"],

@@ -1,5 +1,5 @@
-// Preloaded by mpirun.sh. Open MPI's launcher listens on every interface, whichever ones it is told
-// to use, so this binds to loopback whatever would be bound to them all.
+// Preloaded by mpirun.sh. Open MPI's launcher listens on every interface, and no setting keeps it
+// to loopback, so this binds to loopback whatever would be bound to them all.
 
 #include <netinet/in.h>
 #include <sys/socket.h>

@@ -6,7 +6,7 @@ set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 
 export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,sm OMPI_MCA_osc=sm OMPI_MCA_coll=^ucc
-export PRTE_MCA_prte_if_include=lo PRTE_MCA_plm_ssh_agent=false
+export PRTE_MCA_plm_ssh_agent=false
 export NCCL_SOCKET_IFNAME=lo NCCL_IB_DISABLE=1
 # By name, since LD_PRELOAD cannot hold a path with a space in it.
 export LD_LIBRARY_PATH=$here${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}

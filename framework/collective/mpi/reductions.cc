@@ -1,5 +1,6 @@
 #include "loden/framework/collective/mpi/reductions.h"
 
+#include <cmath>
 #include <functional>
 #include <span>
 
@@ -12,7 +13,7 @@ namespace {
 template <typename Beats, typename T>
 void KeepExtremes(const T* __restrict theirs, T* __restrict kept, int count) {
   for (int i = 0; i < count; ++i) {
-    const bool is_nan = theirs[i] != theirs[i];
+    const bool is_nan = std::isnan(theirs[i]);
     kept[i] = Beats()(theirs[i], kept[i]) || is_nan ? theirs[i] : kept[i];
   }
 }

@@ -11,6 +11,7 @@
 #include "loden/core/sim/sim.h"
 #include "loden/framework/collective/engine.h"
 #include "loden/framework/creation.h"
+#include "loden/framework/graph.h"
 #include "loden/tests/kit/errors.h"
 
 namespace loden::test {
@@ -192,6 +193,16 @@ TEST_F(Communicators, AGroupsCallsMustNotShareWhatTheyWrite) {
   LODEN_EXPECT_ERROR(swap(x_.Slice(0, 1, 3), x_.Slice(0, 0, 2)), kInvalidArgument, "share memory");
   swap(x_.Slice(0, 0, 2), x_.Slice(0, 2, 4));
   EXPECT_EQ(controls_.runs, 1);
+}
+
+TEST_F(Communicators, AGraphRefusesWhatTheHostMustDo) {
+  const Communicator on_device = Open();
+  const Communicator on_host = Communicator::Open("puppet");
+  const Graph graph(ctx_, [&](const Context& on) {
+    LODEN_EXPECT_ERROR(on_device.Barrier(on), kFailedPrecondition, "cannot capture a barrier");
+    LODEN_EXPECT_ERROR(on_host.Broadcast(on, x_), kFailedPrecondition, "runs on the host");
+  });
+  EXPECT_EQ(controls_.runs, 0);
 }
 
 TEST_F(Communicators, BadOptionsAreNamed) {

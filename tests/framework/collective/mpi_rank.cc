@@ -195,7 +195,7 @@ TEST(Alone, TimesOutWhenARankNeverComes) {
       other.Abort();
     });
     LODEN_EXPECT_ERROR(other.Receive(Context(), Zeros(Context(), {3}), 1), kDevice, "was aborted");
-    std::cout << (HasFailure() ? "wrong errors" : "rank 0 gave up") << std::endl;
+    std::cout << (HasFailure() ? "wrong errors" : "rank 0 gave up") << '\n' << std::flush;
   } else {
     const std::optional<Communicator> other = spare.Split(0);
     pause();  // Until mpirun ends the job.
@@ -231,9 +231,10 @@ TEST(Alone, TheProgramOwnsMpi) {
 // More elements than MPI can count.
 TEST(Alone, MovesMoreThanTwoGibibytes) {
   const Communicator comm = Communicator::Open("mpi");
-  const DenseTensor x = Zeros(Context(), {(int64_t{1} << 31) + 5}, DataType::kBool);
+  const DenseTensor x = Empty(Context(), {(int64_t{1} << 31) + 5}, DataType::kBool);
   const std::span<bool> flags = x.HostWrite<bool>();
   flags.back() = flags[1 << 30] = comm.rank() == 0;
+  flags[flags.size() - 2] = comm.rank() != 0;
   comm.Broadcast(Context(), x);
   EXPECT_TRUE(flags.back() && flags[1 << 30] && !flags[flags.size() - 2]);
 }

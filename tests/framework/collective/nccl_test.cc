@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "loden/framework/collective/cuda/nccl_check.h"
+#include "loden/framework/graph.h"
 #include "loden/tests/framework/collective/suite.h"
 #include "loden/tests/kit/errors.h"
 
@@ -28,8 +29,8 @@ class OnThisMachineOnly : public testing::Environment {
     alarm(280);  // Ends the program if NCCL hangs where no timeout reaches.
     int version = 0;
     LODEN_CUDA_CHECK(ncclGetVersion(&version));
-    std::cout << "NCCL " << version << ", with " << Place::AllOf("cuda").size() << " ranks"
-              << std::endl;
+    std::cout << "NCCL " << version << ", with " << Place::AllOf("cuda").size() << " ranks" << '\n'
+              << std::flush;
   }
 };
 const auto* const kEnvironment = testing::AddGlobalTestEnvironment(new OnThisMachineOnly);
@@ -68,6 +69,19 @@ TEST_F(Nccl, RefusesAMangledIdAndAnotherPlacesContext) {
                      "has 128 bytes");
   const Communicator comm = Communicator::Open("nccl", {.place = gpu, .timeout = kPatience});
   LODEN_EXPECT_ERROR(comm.Barrier(Context()), kInvalidArgument, "is for cuda:0");
+}
+
+TEST_F(Nccl, AGraphReplaysACollective) {
+  const Context ctx("cuda:0");
+  const Communicator comm =
+      Communicator::Open("nccl", {.place = ctx.place(), .timeout = kPatience});
+  const DenseTensor x = Zeros(ctx, {3});
+  const DenseTensor mean = Zeros(ctx, {3});
+  comm.AllReduce(ctx, mean, x, Reduction::kMean);
+  Graph graph(ctx, [&](const Context& on) { comm.AllReduce(on, mean, x, Reduction::kMean); });
+  Copy(ctx, x, TensorOf(ctx, {1, 2, 3}));
+  graph.Replay();
+  EXPECT_TRUE(Holds(mean, {1, 2, 3}));
 }
 
 TEST_F(Nccl, OverdueWorkIsAbortedAndItsWaitThrows) {

@@ -47,7 +47,7 @@ struct Driver {
 };
 #undef LODEN_ENTRY_POINT
 
-const Driver& driver() {
+const Driver& TheDriver() {
   static const Driver kDriver;
   return kDriver;
 }
@@ -55,7 +55,7 @@ const Driver& driver() {
 void Check(CUresult status, std::string_view call) {
   if (status == CUDA_SUCCESS) return;
   const char* name = nullptr;
-  driver().error_name(status, &name);
+  TheDriver().error_name(status, &name);
   const std::string message = StrCat(call, " failed with ", name ? name : "an unknown status");
   if (status == CUDA_ERROR_OUT_OF_MEMORY) throw OutOfMemory(message);
   throw Error(ErrorCode::kDevice, message);
@@ -66,7 +66,7 @@ void BindContext() { LODEN_CUDA_CHECK(cudaFree(nullptr)); }
 
 bool Has(int device, CUdevice_attribute attribute) {
   int value = 0;
-  return driver().attribute(&value, attribute, device) == CUDA_SUCCESS && value != 0;
+  return TheDriver().attribute(&value, attribute, device) == CUDA_SUCCESS && value != 0;
 }
 
 CUmemLocation LocationOf(int device) {
@@ -116,7 +116,7 @@ class DeviceRange final : public VirtualRange {
   ~DeviceRange() override {
     Release(device_, [&] {
       BindContext();
-      Check(driver().unreserve(base_, bytes_), "cuMemAddressFree");
+      Check(TheDriver().unreserve(base_, bytes_), "cuMemAddressFree");
     });
   }
 
@@ -151,7 +151,7 @@ class DeviceRange final : public VirtualRange {
           ++next;
           continue;
         }
-        Check(driver().unmap(base_ + chunk.begin, chunk_end - chunk.begin), "cuMemUnmap");
+        Check(TheDriver().unmap(base_ + chunk.begin, chunk_end - chunk.begin), "cuMemUnmap");
         next = chunks_.erase(next);
       }
     });
@@ -180,17 +180,17 @@ class DeviceRange final : public VirtualRange {
 
   void Map(CUdeviceptr address, size_t bytes) const {
     CUmemGenericAllocationHandle memory = 0;
-    Check(driver().create(&memory, bytes, &properties_, 0), "cuMemCreate");
-    const CUresult mapped = driver().map(address, bytes, 0, memory, 0);
-    driver().release(memory);  // The mapping keeps it.
+    Check(TheDriver().create(&memory, bytes, &properties_, 0), "cuMemCreate");
+    const CUresult mapped = TheDriver().map(address, bytes, 0, memory, 0);
+    TheDriver().release(memory);  // The mapping keeps it.
     Check(mapped, "cuMemMap");
-    if (const CUresult opened = driver().set_access(address, bytes, users_.data(), 1)) {
-      driver().unmap(address, bytes);
+    if (const CUresult opened = TheDriver().set_access(address, bytes, users_.data(), 1)) {
+      TheDriver().unmap(address, bytes);
       Check(opened, "cuMemSetAccess");
     }
     // A peer that is refused, as past the hardware's limit, gets its copies through the host.
     for (size_t peer = 1; peer < users_.size(); ++peer)
-      driver().set_access(address, bytes, &users_[peer], 1);
+      TheDriver().set_access(address, bytes, &users_[peer], 1);
   }
 
   const int device_;
@@ -209,12 +209,12 @@ std::unique_ptr<VirtualRange> ReserveDeviceAddresses(int device, size_t bytes) {
   if (!Has(device, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)) return nullptr;
   const CUmemAllocationProp properties = PropertiesOf(device);
   size_t granule = 0;
-  Check(driver().granularity(&granule, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM),
+  Check(TheDriver().granularity(&granule, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM),
         "cuMemGetAllocationGranularity");
   if (kPageBytes % granule != 0) return nullptr;
   std::vector<CUmemAccessDesc> users = UsersOf(device);
   CUdeviceptr base = 0;
-  if (driver().reserve(&base, bytes, kPageBytes, 0, 0) != CUDA_SUCCESS) return nullptr;
+  if (TheDriver().reserve(&base, bytes, kPageBytes, 0, 0) != CUDA_SUCCESS) return nullptr;
   return std::make_unique<DeviceRange>(device, properties, std::move(users), base, bytes);
 }
 

@@ -55,16 +55,15 @@ void PollUntil(FunctionRef<bool()> is_done, std::chrono::milliseconds timeout,
                std::string_view task) {
   using std::chrono::microseconds;
   using std::chrono::milliseconds;
-  // MPI moves data only while it is polled, so sleep comes later than it does in Backoff.
-  constexpr int kSpins = 64;
+  // A yield can cost a whole time slice, and MPI moves data only while it is polled. So both come
+  // later than they do in Backoff.
+  constexpr microseconds kSpinning(200);
   constexpr milliseconds kWakeful(50);
 
-  for (int spin = 0; spin < kSpins; ++spin) {
-    if (is_done()) return;
-  }
   const auto start = std::chrono::steady_clock::now();
   while (!is_done()) {
     const auto waited = std::chrono::steady_clock::now() - start;
+    if (waited < kSpinning) continue;
     RequireInTime(waited, timeout, task);
     waited < kWakeful ? std::this_thread::yield() : std::this_thread::sleep_for(microseconds(20));
   }

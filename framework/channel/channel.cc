@@ -79,9 +79,10 @@ std::unique_ptr<Channel<TBuffer>> Channel<TBuffer>::Open(Descriptor socket,
 
 template <typename TBuffer>
 Channel<TBuffer>::Pair Channel<TBuffer>::OpenPair(const ChannelOptions& options) {
-  auto [near, far] = SocketPair();
-  auto second = std::async(std::launch::async, [&] { return Open(std::move(far), options); });
-  auto first = Open(std::move(near), options);
+  std::pair sockets = SocketPair();
+  auto second =
+      std::async(std::launch::async, [&] { return Open(std::move(sockets.second), options); });
+  auto first = Open(std::move(sockets.first), options);
   return {std::move(first), second.get()};
 }
 

@@ -72,7 +72,9 @@ TEST(Opening, RefusesEndsOfTheTwoHierarchies) {
 TEST(Buffers, ABadOneThrowsAtOnceAndTheChannelGoesOn) {
   const Context from("sim:1");
   const Context to("sim:2");
-  const auto [a, b] = CudaChannel::OpenPair({.device = Place("sim:0")});
+  const auto ends = CudaChannel::OpenPair({.device = Place("sim:0")});
+  CudaChannel* a = ends.first.get();
+  CudaChannel* b = ends.second.get();
   const DenseTensor sent = To(from, FromVector(Pattern(100, 1)));
   const CudaBuffer good = BufferOf(from, sent);
   LODEN_EXPECT_ERROR(a->Send({nullptr, 1, good.device, good.stream}, nullptr), kInvalidArgument,
@@ -104,12 +106,12 @@ TEST(Staging, EveryFailingStepEndsInAnErrorOrTheRightBytes) {
   int failures = 0;
   for (int step = 1; step <= 8; ++step) {
     const DenseTensor received = Zeros(ctx, sent.shape(), DataType::kUInt8);
-    const auto [a, b] = CudaChannel::OpenPair({.kind = "staged", .device = ctx.place()});
+    const auto ends = CudaChannel::OpenPair({.kind = "staged", .device = ctx.place()});
     std::optional<Reason> reason;
     {
       const sim::ScopedOptions trouble({.max_delay = 200us, .fail_at_step = step});
-      a->Send(BufferOf(ctx, sent), nullptr);
-      reason = ReasonOf([&] { b->ReceiveAndWait(BufferOf(ctx, received), kPatience); });
+      ends.first->Send(BufferOf(ctx, sent), nullptr);
+      reason = ReasonOf([&] { ends.second->ReceiveAndWait(BufferOf(ctx, received), kPatience); });
     }
     EXPECT_NE(reason, Reason::kDeadline);
     EXPECT_TRUE(reason || End::Holds(received, 1));

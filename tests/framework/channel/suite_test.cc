@@ -76,6 +76,7 @@ TEST_P(EveryChannel, ServesASendingAndAReceivingThread) {
     constexpr int kCount = 20;
     constexpr size_t kBytes = 70'000;
     std::vector<DenseTensor> sent;
+    sent.reserve(kCount);
     for (int i = 0; i < kCount; ++i) sent.push_back(end.Filled(kBytes, 2 * i + end.side.number));
     auto sending = std::async(std::launch::async, [&] {
       for (const DenseTensor& tensor : sent) end.SendAndWait(tensor);

@@ -33,18 +33,16 @@ class Operand {
 
   int64_t row_stride() const { return Stride(row_axis_, 1); }
   int64_t column_stride() const { return Stride(column_axis_, 1); }
-  // Whether neither its rows nor its columns can be loaded as vectors.
-  bool IsScattered() const {
-    if (rows() == 1 || columns() == 1) return row_stride() != 1 || column_stride() != 1;
-    return row_stride() != 1 && column_stride() != 1;
-  }
   // Whether it must be packed before it is multiplied there.
   bool NeedsPacking([[maybe_unused]] Place place) const {
 #ifdef __CUDACC__
     return !internal::BlasOperand::Of(rows(), columns(), row_stride(), column_stride()) ||
            std::ranges::any_of(tensor_.strides(), [](int64_t stride) { return stride < 0; });
 #else
-    return place.is_cpu() && IsScattered();
+    // The CPU loads either its rows or its columns as vectors.
+    if (!place.is_cpu()) return false;
+    if (rows() == 1 || columns() == 1) return row_stride() != 1 || column_stride() != 1;
+    return row_stride() != 1 && column_stride() != 1;
 #endif
   }
 

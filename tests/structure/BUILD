@@ -7,6 +7,7 @@ loden_test(
     name = "structure_test",
     size = "medium",
     srcs = [
+        "gpu_code_test.cc",
         "layers_test.cc",
         "object_code.cc",
         "object_code.h",
@@ -28,9 +29,14 @@ loden_test(
         "//kernels:sources",
         "//memory:sources",
         "//tests/kernels:libswish.so",
-    ] + (["//:cuda"] if NVCC else []),
+    ] + ([
+        "//:cuda",
+        "@cuda//:bin/cuobjdump",
+    ] if NVCC else []),
     # The toolchain's objdump lies beside its compiler.
-    env = {"LODEN_COMPILER": "$(CC)"},
+    env = {"LODEN_COMPILER": "$(CC)"} | (
+        {"LODEN_CUOBJDUMP": "$(rootpath @cuda//:bin/cuobjdump)"} if NVCC else {}
+    ),
     local_defines = ["LODEN_HAS_CUDA_PLUGIN"] if NVCC else [],
     tags = ["optimized"],
     toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],

@@ -18,6 +18,8 @@ constraint_value(
 
 constraint_setting(name = "toolkit")
 
+exports_files(glob(["bin/*"], allow_empty = True))
+
 cc_library(
     name = "runtime",
     srcs = glob(["lib/libcudart.*"], allow_empty = True),

@@ -13,8 +13,8 @@ namespace loden {
 //
 // If `stream` belongs to the back end of the device memory involved, the copy is queued there and
 // the host goes on: a pageable source is staged through pinned memory, and the host later waits for
-// a download alone, not for the work queued after it. (CUDA finishes a download to pageable memory
-// before it returns.) Otherwise the call returns when it is done.
+// a download alone, not for the work queued after it.
+// Otherwise the call returns when it is done.
 void CopyBytes(const Stream& stream, Allocation& to, size_t to_offset, const Allocation& from,
                size_t from_offset, size_t bytes);
 

@@ -118,7 +118,9 @@ def _cuda_flags(headers: Path, stubs: Path) -> list[str]:
     # Clang's CUDA headers include this one of cuRAND, which is not installed. None of it is used.
     stubs.mkdir(parents=True, exist_ok=True)
     (stubs / "curand_mtgp32_kernel.h").touch()
-    includes = [f"-isystem{folder}" for folder in (stubs, toolkit / "include/cccl")]
+    # They must come before g++'s standard headers, which they wrap.
+    (wrappers,) = LINTERS.parent.glob("lib/clang/*/include/cuda_wrappers")
+    includes = [f"-isystem{folder}" for folder in (wrappers, stubs, toolkit / "include/cccl")]
     return [
         "-xcuda",
         "--cuda-host-only",

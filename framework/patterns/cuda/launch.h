@@ -20,8 +20,10 @@ namespace loden::cuda {
 
 // A block's threads, and its dynamic shared memory.
 struct Block {
+  // NOLINTBEGIN(google-explicit-constructor): a number of threads is a block.
   Block(dim3 shape, size_t bytes = 0) : threads(shape), shared_bytes(bytes) {}
   Block(unsigned count, size_t bytes = 0) : Block(dim3(count), bytes) {}
+  // NOLINTEND(google-explicit-constructor)
 
   dim3 threads;
   size_t shared_bytes;

@@ -83,13 +83,23 @@ struct ScanThread {
   Divider by_count = Divider(chunks.count());
 };
 
-// Whether a warp shares each chunk, where there are warps.
-inline bool ScansInWarps(int64_t length, int64_t inner) { return inner == 1 && length > 16; }
+inline namespace LODEN_BUILD_KIND {
 
-// The length of a chunk. A row that is one chunk is read once, and any other twice.
-inline int64_t ScanSide(int64_t outer, int64_t length, int64_t inner) {
-  if (ScansInWarps(length, inner)) return outer >= 1024 && length <= 1 << 15 ? length : 2048;
-  return outer * inner >= kBusyThreads / 8 && length <= 1024 ? length : 64;
+// Whether a warp shares each chunk. `sim` has none.
+inline bool ScansInWarps([[maybe_unused]] int64_t length, [[maybe_unused]] int64_t inner) {
+#ifdef __CUDACC__
+  return inner == 1 && length > 16;
+#else
+  return false;
+#endif
 }
 
+// The length of a chunk. A row that is one chunk is read once, and any other twice. No thread adds
+// more than 256 terms in turn.
+inline int64_t ScanSide(int64_t outer, int64_t length, int64_t inner) {
+  if (ScansInWarps(length, inner)) return outer >= 1024 && length <= 1 << 14 ? length : 2048;
+  return outer * inner >= kBusyThreads / 8 && length <= 256 ? length : 64;
+}
+
+}  // namespace LODEN_BUILD_KIND
 }  // namespace loden::device

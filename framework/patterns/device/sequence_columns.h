@@ -18,6 +18,7 @@ namespace loden::device {
 
 // Whether MapColumns can take that batch.
 inline bool SuitsColumns(const Context& ctx, const LoD& lod, int64_t width) {
+  RequireSequences(lod);
   return !ctx.place().is_cpu() && width > 0 &&
          lod.max_length() <= int64_t{512} * kBlockThreads / std::min<int64_t>(width, 32);
 }

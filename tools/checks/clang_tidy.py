@@ -7,7 +7,7 @@ import re
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from checkout import CACHE, LINTERS, ROOT
@@ -74,26 +74,37 @@ def _findings(command: Command, database: CompileCommands) -> str:
 
 
 def _worth_running(commands: list[Command]) -> list[Command]:
-    """Parsing as CUDA is slow: a file that g++ sees too gets it only if nvcc sees other code."""
+    """Parsing is slow, so it leaves out the commands that would see no new code.
+
+    A file that g++ sees too is parsed as CUDA only if nvcc sees other code in it, and a header is
+    parsed alone only if none of these sources includes it.
+    """
     on_host = {command.file for command in commands if not command.cuda}
-    return [
+    commands = [
         command
         for command in commands
         if not command.cuda or command.file not in on_host or "__CUDACC__" in _text(command.file)
     ]
+    included = {
+        (header, command.cuda)
+        for command in commands
+        if command.file.suffix == ".cc"
+        for header in _inputs(command.file)[1:]
+    }
+    return [command for command in commands if (command.file, command.cuda) not in included]
 
 
 def check(files: list[Path]) -> bool:
     """Prints each finding once, and returns whether there was none."""
     database = CompileCommands()
-    commands = _worth_running([command for command in database.commands if command.file in files])
+    commands = [command for command in database.commands if command.file in files]
     for file in sorted(set(files) - {command.file for command in commands}):
         print(f"note: clang-tidy skips {file}, which no target builds here by default")
 
     RESULTS.mkdir(exist_ok=True)
     seen: set[str] = set()
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        for findings in pool.map(lambda command: _findings(command, database), commands):
+        for findings in pool.map(partial(_findings, database=database), _worth_running(commands)):
             for finding in FINDING_START.split(findings):
                 headline = finding.partition("\n")[0]
                 if headline and headline not in seen:

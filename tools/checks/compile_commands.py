@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
-from checkout import ROOT, output_of
+from checkout import LINTERS, ROOT, output_of
 
 BAZEL = ROOT / "tools/bazel"
 

@@ -1,8 +1,8 @@
 #pragma once
 
 // Copies between places, layouts and dtypes. With a device's Context they are queued on its stream,
-// and do not block the host, unless the target is host memory that is not contiguous or, on
-// CUDA, not pinned. With the CPU's they are done when they return.
+// and do not block the host, unless the target is host memory that is not contiguous. With the
+// CPU's they are done when they return.
 
 #include "loden/framework/dense_tensor.h"
 #include "loden/framework/lod_tensor.h"

@@ -14,6 +14,7 @@
 
 #include "loden/core/error.h"
 #include "loden/core/fork.h"
+#include "loden/core/library_thread.h"
 
 namespace loden {
 namespace {
@@ -87,6 +88,7 @@ class Janitor {
   }
 
   void Serve() {
+    internal::is_library_thread = true;
     while (Sleep()) {
       const std::lock_guard running(running_);
       if (stopped_) return;

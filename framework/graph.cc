@@ -8,10 +8,18 @@
 namespace loden {
 namespace {
 
+constinit thread_local int open_steps = 0;
+
+struct StepScope {
+  StepScope() { ++open_steps; }
+  ~StepScope() { --open_steps; }
+};
+
 std::unique_ptr<NativeGraph> Capture(GraphCapturer& capturer, const Context& on,
                                      FunctionRef<void(const Context&)> step) {
   capturer.BeginCapture(on.stream().native());
   try {
+    const StepScope scope;
     step(on);
   } catch (...) {
     try {
@@ -47,7 +55,8 @@ class Graph::State {
   State& operator=(const State&) = delete;
 
   void Replay() {
-    RefuseIfCapturing(stream_, "the replay of another");
+    // Inside a step it would run at once, and be missing from that step's graph.
+    if (open_steps > 0 || IsCapturing(stream_)) ThrowNotCapturable("the replay of another");
     recording_.PrepareReplay(stream_);
     native_->Launch(stream_.native());
   }

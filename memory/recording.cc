@@ -11,6 +11,13 @@ namespace loden::internal {
 namespace {
 
 constinit std::atomic<size_t> open_count = 0;
+// A replay orders its memory under the table's lock, on a stream that is not being recorded.
+constinit thread_local bool is_replaying = false;
+
+struct ReplayScope {
+  ReplayScope() { is_replaying = true; }
+  ~ReplayScope() { is_replaying = false; }
+};
 
 }  // namespace
 
@@ -49,7 +56,7 @@ void Recording::Close() {
 }
 
 Recording* Recording::Find(StreamId stream) {
-  if (open_count.load(std::memory_order_relaxed) == 0) return nullptr;
+  if (open_count.load(std::memory_order_relaxed) == 0 || is_replaying) return nullptr;
   const std::lock_guard lock(table().mutex);
   const auto found = table().open.find(stream);
   return found == table().open.end() ? nullptr : found->second;
@@ -94,6 +101,7 @@ void Recording::OnReplay(std::move_only_function<void(const Stream&)> task) {
 void Recording::PrepareReplay(const Stream& stream) {
   for (auto& task : tasks_) task(stream);
   const std::lock_guard lock(table().mutex);
+  const ReplayScope scope;
   for (const auto& [held, access] : uses_) {
     if (access == Access::kWrite) {
       held->allocation->Write(stream);

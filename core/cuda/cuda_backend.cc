@@ -66,7 +66,7 @@ int CountDevices() {
 
 // Destructors of static tensors and streams order their work after the runtime may have gone, and
 // cannot throw. No new work is accepted by then, so such calls do nothing.
-template <typename Guard = DeviceGuard, typename Call>
+template <typename Guard = BackendGuard, typename Call>
 void UnlessExiting(int device, Call call) {
   if (runtime_state == RuntimeState::kExiting) return;
   const Guard guard(device);
@@ -216,7 +216,7 @@ class CudaBackend final : public Backend,
 
   void Copy(NativeStream stream, void* to, Place to_place, const void* from, Place from_place,
             size_t bytes) override {
-    const DeviceGuard guard(stream.device);
+    const BackendGuard guard(stream.device);
     const TraceRange range(NameOfCopy(to_place, from_place));
     const bool between_two = !to_place.is_cpu() && !from_place.is_cpu() && to_place != from_place;
     const bool connected = !between_two || ConnectPeers(to_place.device(), from_place.device());
@@ -243,13 +243,13 @@ class CudaBackend final : public Backend,
   }
 
   void Fill(NativeStream stream, void* data, uint8_t value, size_t bytes) override {
-    const DeviceGuard guard(stream.device);
+    const BackendGuard guard(stream.device);
     LODEN_CUDA_CHECK(cudaMemsetAsync(data, value, bytes, Handle(stream)));
   }
 
   void Enqueue(NativeStream stream, std::function<void()> task) override {
     if (IsCapturing(stream)) ThrowNotCapturable("host code that is queued with Stream::Enqueue");
-    const DeviceGuard guard(stream.device);
+    const BackendGuard guard(stream.device);
     auto queued = std::make_unique<std::function<void()>>(std::move(task));
     LODEN_CUDA_CHECK(cudaLaunchHostFunc(Handle(stream), &RunAndDelete, queued.get()));
     std::ignore = queued.release();

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "loden/core/backoff.h"
+#include "loden/core/library_thread.h"
 
 namespace loden::channel {
 namespace {
@@ -259,6 +260,7 @@ void Driver::Abort(ChannelError reason) {
 }
 
 void Driver::Serve() {
+  internal::is_library_thread = true;
   pthread_setname_np(pthread_self(), "loden-channel");
   std::vector<std::unique_ptr<Operation>> batch;
   Lock lock(mutex_);

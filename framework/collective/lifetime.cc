@@ -7,6 +7,7 @@
 #include <thread>
 #include <utility>
 
+#include "loden/core/library_thread.h"
 #include "loden/core/plugin.h"
 #include "loden/framework/collective/communicator_state.h"
 #include "loden/framework/creation.h"
@@ -63,7 +64,10 @@ class LocalRanks {
     std::vector<std::jthread> closers;
     closers.reserve(ranks_.size());
     for (Communicator& rank : ranks_) {
-      closers.emplace_back([&rank] { const Communicator dropped = std::move(rank); });
+      closers.emplace_back([&rank] {
+        internal::is_library_thread = true;
+        const Communicator dropped = std::move(rank);
+      });
     }
   }
   LocalRanks(const LocalRanks&) = delete;
@@ -123,7 +127,10 @@ std::vector<Communicator> Communicator::OpenOnEach(std::string_view engine,
   std::vector<std::future<Communicator>> opening;
   for (options.rank = 0; options.rank < options.size; ++options.rank) {
     options.place = places[options.rank];
-    opening.push_back(std::async(std::launch::async, [=] { return Open(engine, options); }));
+    opening.push_back(std::async(std::launch::async, [=] {
+      internal::is_library_thread = true;
+      return Open(engine, options);
+    }));
   }
   std::vector<Communicator> ranks;
   ranks.reserve(opening.size());

@@ -4,6 +4,7 @@
 #include <exception>
 
 #include "loden/core/capture.h"
+#include "loden/core/library_thread.h"
 #include "loden/core/queued_error.h"
 #include "loden/core/stream_state.h"
 
@@ -72,6 +73,7 @@ void Supervisor::ThrowIfFailedLocked() const {
 }
 
 void Supervisor::Patrol() {
+  internal::is_library_thread = true;
   std::unique_lock lock(mutex_);
   while (true) {
     changed_.wait(lock, [&] { return closing_ || !unfinished_.empty(); });

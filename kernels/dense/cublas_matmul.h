@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "loden/core/cuda/backend_guard.h"
 #include "loden/core/cuda/cublas_check.h"
 #include "loden/core/handle_pool.h"
 #include "loden/framework/patterns/cuda/launch.h"
@@ -36,6 +37,7 @@ class BlasHandle {
     void* workspace = launch.Scratch<uint8_t>({workspace_bytes + 256});
     handle_ = HandlePool<cublasHandle_t>::Take(place_).value_or(nullptr);
     if (handle_ == nullptr) {
+      const cuda::OutsideCapture allocating(place_.device());
       LODEN_CUDA_CHECK(cublasCreate(&handle_));
       LODEN_CUDA_CHECK(
           cublasSetMathMode(handle_, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
@@ -53,13 +55,17 @@ class BlasHandle {
   cublasHandle_t handle_;
 };
 
-// Without the bias and the activation. Both operands have a BlasOperand, and no extent is zero.
 template <typename T>
-void MultiplyWithCublas(Launch& launch, const Products<T>& products) {
-  constexpr cudaDataType kType = std::is_same_v<T, double>    ? CUDA_R_64F
-                                 : std::is_same_v<T, float>   ? CUDA_R_32F
-                                 : std::is_same_v<T, Float16> ? CUDA_R_16F
-                                                              : CUDA_R_16BF;
+inline constexpr cudaDataType kCudaType = std::is_same_v<T, double>    ? CUDA_R_64F
+                                          : std::is_same_v<T, float>   ? CUDA_R_32F
+                                          : std::is_same_v<T, Float16> ? CUDA_R_16F
+                                                                       : CUDA_R_16BF;
+
+// Into `out`, without the bias and the activation. Both operands have a BlasOperand, and no extent
+// is zero.
+template <typename T, typename Out>
+void MultiplyWithCublas(Launch& launch, const Products<T>& products, Out* out) {
+  constexpr cudaDataType kType = kCudaType<T>;
   constexpr auto kCompute = std::is_same_v<T, double> ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F;
   const ProductLayout& layout = products.layout;
   const auto [m, n, k] = layout.size;
@@ -72,7 +78,7 @@ void MultiplyWithCublas(Launch& launch, const Products<T>& products) {
   if (layout.batch.empty()) {
     return LODEN_CUDA_CHECK(cublasGemmEx_64(handle.get(), b.operation, a.operation, n, m, k, &one,
                                             products.b, kType, b.leading, products.a, kType,
-                                            a.leading, &zero, products.out, kType, n, kCompute,
+                                            a.leading, &zero, out, kCudaType<Out>, n, kCompute,
                                             CUBLAS_GEMM_DEFAULT));
   }
   // One call takes the batch's last axis.
@@ -81,7 +87,7 @@ void MultiplyWithCublas(Launch& launch, const Products<T>& products) {
     LODEN_CUDA_CHECK(cublasGemmStridedBatchedEx_64(
         handle.get(), b.operation, a.operation, n, m, k, &one, products.b + offsets.b, kType,
         b.leading, layout.b.batch_strides.back(), products.a + offsets.a, kType, a.leading,
-        layout.a.batch_strides.back(), &zero, products.out + entry * m * n, kType, n, m * n,
+        layout.a.batch_strides.back(), &zero, out + entry * m * n, kCudaType<Out>, n, m * n,
         layout.batch.back(), kCompute, CUBLAS_GEMM_DEFAULT));
   }
 }

@@ -123,6 +123,13 @@ void LayOut(const Operand& a, const Operand& b, ProductLayout& layout) {
     layout.b.batch_strides[last] = b.BatchStride(back);
   }
   if (last < 0 || layout.b.batch_strides[last] != 0) return;
+#ifdef __CUDACC__
+  if (!internal::BlasOperand::Of(a.rows() * layout.batch[last], a.columns(),
+                                 a.rows() == 1 ? layout.a.batch_strides[last] : a.row_stride(),
+                                 a.column_stride())) {
+    return;
+  }
+#endif
   if (a.rows() == 1) {
     layout.a.row_stride = layout.a.batch_strides[last];
   } else if (layout.a.batch_strides[last] != a.rows() * a.row_stride()) {
@@ -176,11 +183,18 @@ struct BiasThenActivate {
   Activation activation;
 };
 
-template <typename T>
-void FinishLayer(const Context& ctx, const Request& request, const DenseTensor& products) {
-  if (request.bias == nullptr && request.activation == Activation::kNone) return;
-  MapInto<T>(ctx, BiasThenActivate{request.activation}, {products}, products,
-             request.bias != nullptr ? *request.bias : Zeros(ctx, {}, products.dtype()));
+template <typename T, typename A = ComputeType<T>>
+void RunWithCublas(Launch& launch, const Request& request, const Products<T>& products,
+                   const DenseTensor& result) {
+  if (request.bias == nullptr && request.activation == Activation::kNone)
+    return internal::MultiplyWithCublas(launch, products, products.out);
+  const Context& ctx = launch.context();
+  // A half type is rounded only once the bias is in.
+  const DenseTensor sums =
+      std::is_same_v<T, A> ? result : Empty(ctx, result.shape(), kDataTypeOf<A>);
+  internal::MultiplyWithCublas(launch, products, launch.Write<A>(sums));
+  MapInto<T>(ctx, BiasThenActivate{request.activation}, {result}, As<A>{sums},
+             request.bias != nullptr ? *request.bias : Zeros(ctx, {}, result.dtype()));
 }
 #endif
 
@@ -198,10 +212,8 @@ void Run(const Context& ctx, const Request& request, const DenseTensor& result) 
 #ifdef __CUDACC__
   // A call of cuBLAS takes longer than a small product does.
   const int64_t depth = products.layout.size.k;
-  if (depth > 128 || depth * result.numel() > 1 << 21) {
-    internal::MultiplyWithCublas(launch, products);
-    return FinishLayer<T>(ctx, request, result);
-  }
+  if (depth > 128 || depth * result.numel() > 1 << 21)
+    return RunWithCublas(launch, request, products, result);
 #else
   if (ctx.place().is_cpu()) return internal::MultiplyOnCpu(ctx, products);
 #endif

@@ -167,6 +167,16 @@ TEST_P(AnyGraph, RefusesWhatItCannotHoldAndGoesOn) {
   EXPECT_THAT(ToVector<float>(y), ElementsAre(1, 2));
 }
 
+TEST_P(AnyGraph, IsReplayedByOtherThreadsDuringACaptureButNotByItsStep) {
+  DenseTensor y;
+  Graph first(ctx_, [&](const Context& on) { y = Truncated(on); });
+  const Graph second(ctx_, [&](const Context& /*on*/) {
+    LODEN_EXPECT_ERROR(first.Replay(), kFailedPrecondition, "the replay of another");
+    std::jthread([&] { first.Replay(); }).join();
+  });
+  EXPECT_THAT(ToVector<float>(y), ElementsAre(1, 2));
+}
+
 TEST_P(AnyGraph, AStepThatThrowsLeavesEverythingUsable) {
   LODEN_EXPECT_ERROR(Graph(ctx_,
                            [&](const Context& on) {

@@ -6,30 +6,14 @@
 #include <glog/logging.h>
 
 #include "loden/core/backend.h"
+#include "loden/core/cuda/backend_guard.h"
 #include "loden/core/cuda/check.h"
-#include "loden/core/cuda/device_guard.h"
 #include "loden/core/cuda/runtime_state.h"
 
 namespace loden::cuda {
 
 inline cudaStream_t Handle(NativeStream stream) { return static_cast<cudaStream_t>(stream.handle); }
 inline cudaEvent_t Handle(NativeEvent event) { return static_cast<cudaEvent_t>(event.handle); }
-
-// A DeviceGuard for calls that are no part of any stream's work, such as allocating or polling.
-// Unless the thread says so, they ruin the captures that an embedder has begun, on any thread.
-class OutsideCapture {
- public:
-  explicit OutsideCapture(int device) : guard_(device) {
-    LODEN_CUDA_CHECK(cudaThreadExchangeStreamCaptureMode(&mode_));
-  }
-  ~OutsideCapture() { static_cast<void>(cudaThreadExchangeStreamCaptureMode(&mode_)); }
-  OutsideCapture(const OutsideCapture&) = delete;
-  OutsideCapture& operator=(const OutsideCapture&) = delete;
-
- private:
-  DeviceGuard guard_;
-  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
-};
 
 // Whether a call that is allowed to fail did not.
 inline bool Succeeded(cudaError_t status) {

@@ -20,7 +20,7 @@ class ExecutableGraph final : public NativeGraph {
   }
 
   void Launch(NativeStream stream) override {
-    const DeviceGuard guard(device_);
+    const BackendGuard guard(device_);
     LODEN_CUDA_CHECK(cudaGraphLaunch(executable_, Handle(stream)));
   }
 
@@ -39,7 +39,7 @@ void DropLater(void* object) noexcept {
 }  // namespace
 
 void CudaGraphs::BeginCapture(NativeStream stream) {
-  const DeviceGuard guard(stream.device);
+  const BackendGuard guard(stream.device);
   // The stricter modes would fail unrelated calls, by the embedder and by libraries such as cuBLAS.
   LODEN_CUDA_CHECK(cudaStreamBeginCapture(Handle(stream), cudaStreamCaptureModeRelaxed));
 }

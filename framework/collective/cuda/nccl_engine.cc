@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "loden/core/backend.h"
+#include "loden/core/capture.h"
 #include "loden/core/cuda/device_guard.h"
 #include "loden/framework/collective/cuda/nccl_handles.h"
 #include "loden/framework/collective/engine.h"
@@ -120,6 +121,7 @@ class NcclEngine final : public CollectiveEngine {
     NcclGroup group;
     for (const CollectiveStep& step : steps) {
       const DeviceGuard step_guard(step.engine->place().device());
+      if (IsCapturing(step.stream)) CommOf(step)->NoteCapture();
       Post(leases.at(CommOf(step)).comm, step);
     }
     group.End();

@@ -3,9 +3,11 @@
 #include <glog/logging.h>
 
 #include <atomic>
+#include <thread>
 #include <utility>
 
-#include "loden/core/cuda/device_guard.h"
+#include "loden/core/cuda/backend_guard.h"
+#include "loden/core/library_thread.h"
 #include "loden/framework/collective/engine.h"
 
 namespace loden::cuda {
@@ -27,7 +29,7 @@ ncclConfig_t NonBlocking() {
 // Both delegate, so that the destructor runs if they throw.
 NcclComm::NcclComm(int device, const ncclUniqueId& id, int rank, int size, milliseconds timeout)
     : NcclComm(device) {
-  const DeviceGuard guard(device_);
+  const BackendGuard guard(device_);
   ncclConfig_t config = NonBlocking();
   LODEN_CUDA_CHECK(ncclCommInitRankConfig(&comm_, size, id, rank, &config));
   AwaitReady(timeout, "opening NCCL");
@@ -35,7 +37,7 @@ NcclComm::NcclComm(int device, const ncclUniqueId& id, int rank, int size, milli
 
 NcclComm::NcclComm(NcclComm& parent, int color, int key, milliseconds timeout)
     : NcclComm(parent.device_) {
-  const DeviceGuard guard(device_);
+  const BackendGuard guard(device_);
   ncclConfig_t config = NonBlocking();
   try {
     LODEN_CUDA_CHECK(ncclCommSplit(parent.Borrow().comm, color < 0 ? NCCL_SPLIT_NOCOLOR : color,
@@ -52,7 +54,7 @@ NcclComm::NcclComm(NcclComm& parent, int color, int key, milliseconds timeout)
 NcclComm::~NcclComm() {
   if (comm_ == nullptr || runtime_state != RuntimeState::kUsable) return;
   try {
-    const DeviceGuard guard(device_);
+    const BackendGuard guard(device_);
     if (IsReady()) {
       LODEN_CUDA_CHECK(ncclCommFinalize(comm_));
       AwaitReady(kFinalizeTimeout, "closing NCCL");
@@ -87,12 +89,20 @@ void NcclComm::Abort() noexcept {
   ncclComm_t doomed = std::exchange(comm_, nullptr);
   lock.unlock();  // The abort waits for the device, and other threads should fail meanwhile.
   if (doomed == nullptr || runtime_state != RuntimeState::kUsable) return;
-  try {
-    const DeviceGuard guard(device_);
-    LODEN_CUDA_CHECK(ncclCommAbort(doomed));
-  } catch (const Error& error) {
-    LOG(ERROR) << error.what();
-  }
+  const auto abort = [doomed, device = device_] {
+    try {
+      const BackendGuard guard(device);
+      LODEN_CUDA_CHECK(ncclCommAbort(doomed));
+    } catch (const Error& error) {
+      LOG(ERROR) << error.what();
+    }
+  };
+  // NCCL waits until the graphs that captured it are gone, and this thread may hold one.
+  if (!was_captured_) return abort();
+  std::thread([abort] {
+    internal::is_library_thread = true;
+    abort();
+  }).detach();
 }
 
 }  // namespace loden::cuda

@@ -4,6 +4,7 @@
 
 #include <nccl.h>
 
+#include <atomic>
 #include <chrono>
 #include <mutex>
 #include <string_view>
@@ -57,13 +58,15 @@ class NcclComm {
   bool IsReady();
   void AwaitReady(std::chrono::milliseconds timeout, std::string_view task);
 
-  // Ends its kernels, and frees it.
+  void NoteCapture() { was_captured_ = true; }
+  // Ends its kernels, and frees it: in the background, if it must outlast a graph.
   void Abort() noexcept;
 
  private:
   explicit NcclComm(int device) : device_(device) {}
 
   const int device_;
+  std::atomic<bool> was_captured_ = false;
   std::mutex mutex_;
   ncclComm_t comm_ = nullptr;
 };

@@ -13,6 +13,7 @@ using internal::Plan;
 using internal::Role;
 
 constexpr int kWarp = 32;
+constexpr size_t kFewSharedBytes = 36 << 10;
 constexpr size_t kMostSharedBytes = 64 << 10;
 
 int ShiftAbove(int64_t count, int64_t most) {
@@ -43,6 +44,9 @@ RowTeams::RowTeams(const Plan& plan, const Needs& needs) : rows(plan.row_count) 
   columns_each = RoundUp<int64_t>(CeilDiv<int64_t>(width, 1 << lane_shift), 2);
   const size_t room = needs.room_bytes * columns_each * block;
   shared_bytes = needs.has_warps && room <= kMostSharedBytes ? room : 0;
+  // Near CUDA's default limit, which counts static memory too, a kernel must ask for more. Always
+  // asking for the same keeps threads from lowering each other's limit.
+  if (shared_bytes > kFewSharedBytes) shared_bytes = kMostSharedBytes;
 
   groups = rows;
   const int64_t busy_groups = kBusyThreads >> lane_shift;

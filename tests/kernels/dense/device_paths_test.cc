@@ -75,8 +75,9 @@ TEST_P(DevicePaths, SequencesOfEveryLength) {
 }
 
 TEST_P(DevicePaths, RowsOfEveryShape) {
-  for (const Shape& shape : {Shape{5000, 3}, Shape{700, 33}, Shape{150, 1024}, Shape{9, 5001},
-                             Shape{2, 140'000}, Shape{1100, 260}}) {
+  for (const Shape& shape :
+       {Shape{5000, 3}, Shape{700, 33}, Shape{150, 1024}, Shape{9, 5001}, Shape{5, 6144},
+        Shape{3, 12'288}, Shape{2, 140'000}, Shape{1100, 260}}) {
     const DenseTensor x = Numbers(shape, kFloat);
     for (const int64_t axis : {0, 1}) {
       SCOPED_TRACE(StrCat("axis ", axis, " of ", shape));
@@ -107,6 +108,21 @@ TEST_P(DevicePaths, RanksFewOrManyOfShortOrLongRuns) {
           LoDTensor(Numbers({lod.row_count(), 2}, dtype, -2000, 2000), lod));
     }
   }
+}
+
+TEST_P(DevicePaths, MultipliesBatchesOfSingleRowsInAnyLayout) {
+  const DenseTensor b = Numbers({256, 8}, kFloat);
+  ExpectAsOnCpu(
+      ctx(), 0, [](auto on, auto x, auto y) { return MatMul(on, x.BroadcastTo({4, 1, 256}), y); },
+      Numbers({1, 1, 256}, kFloat), b);
+  ExpectAsOnCpu(
+      ctx(), 0, [](auto on, auto x, auto y) { return MatMul(on, x.Slice(2, 0, 512, 2), y); },
+      Numbers({4, 1, 512}, kFloat), b);
+}
+
+TEST_P(DevicePaths, ALayerRoundsOnlyAfterItsBias) {
+  const DenseTensor ones = Full(ctx(), {1, 257}, 1, kBrain);
+  EXPECT_THAT(Linear(ctx(), ones, ones.Transpose(), Full(ctx(), {1}, -256, kBrain)), TensorEq({1}));
 }
 
 TEST_P(DevicePaths, ScattersRareAndCommonIndices) {

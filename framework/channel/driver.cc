@@ -44,6 +44,7 @@ Driver::Driver(std::unique_ptr<Connection> connection, std::unique_ptr<Engine> e
 }
 
 void Driver::Start(std::unique_ptr<Operation> operation, size_t weight, size_t window) {
+  const auto kept = shared_from_this();  // A callback may drop the owner while this waits.
   Lock lock = Enter();
   if (thread_id_ == std::thread::id()) {
     thread_ = std::thread([self = shared_from_this()] { self->Serve(); });
@@ -60,6 +61,7 @@ void Driver::Start(std::unique_ptr<Operation> operation, size_t weight, size_t w
 }
 
 void Driver::Run(Operation& operation) {
+  const auto kept = shared_from_this();
   Lock lock = Enter();
   operation.is_awaited_ = true;
   Submit(operation);

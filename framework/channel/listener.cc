@@ -83,6 +83,8 @@ class Listener::Door {
 
     Descriptor socket;  // A duplicate, until its thread has finished.
     bool is_stranger = true;
+    // Only after that may a newcomer push it out.
+    Deadline grace = std::chrono::seconds(1);
     std::jthread thread = {};
   };
 
@@ -91,12 +93,20 @@ class Listener::Door {
       std::unique_lock lock(mutex_);
       if (is_closed_) return;
       visitors_.remove_if([](const Visitor& visitor) { return visitor.socket.get() < 0; });
-      const bool has_room = visitors_.size() + ready_.size() < kMaxUnaccepted;
+      bool has_room = visitors_.size() + ready_.size() < kMaxUnaccepted;
+      Deadline look_again;
+      if (std::ranges::count(visitors_, true, &Visitor::is_stranger) == kMaxStrangers) {
+        const Deadline grace = std::ranges::find(visitors_, true, &Visitor::is_stranger)->grace;
+        if (Deadline::Clock::now() < grace.time()) {
+          has_room = false;
+          look_again = grace;
+        }
+      }
       lock.unlock();
       try {
         std::array fds = {pollfd{has_room ? socket_.get() : -1, POLLIN, 0},
                           pollfd{bell_.fd(), POLLIN, 0}};
-        channel::Poll(fds, {});
+        channel::Poll(fds, look_again);
         bell_.Silence();
         if (fds[0].revents != 0) Admit(endpoint_.Accept(socket_));
       } catch (const std::exception& error) {

@@ -23,7 +23,10 @@ class SendOperation final : public channel::Operation {
         message_(std::move(message), *terms),
         callback_(std::move(callback)) {}
 
-  size_t weight() const { return message_.total_bytes() + kMessageOverhead; }
+  // One that lends shared memory holds descriptors, which run out long before memory does.
+  size_t weight() const {
+    return message_.total_bytes() + (message_.descriptors.empty() ? kMessageOverhead : 1 << 20);
+  }
 
   ChannelResult<> Result() const {
     if (failure() != nullptr) return std::unexpected(*failure());

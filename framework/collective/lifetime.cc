@@ -103,6 +103,7 @@ Communicator Communicator::Open(std::string_view engine, const CommunicatorOptio
 
 Communicator Communicator::Open(std::string_view engine, CommunicatorOptions options,
                                 const Communicator& peers) {
+  FindEngine(engine);  // So that every rank fails alike, before any waits for another.
   const std::string mine = peers.rank() == 0 ? MakeId(engine) : "";
   const Context ctx(peers.place());
   const LoDTensor bytes(To(ctx, FromVector<uint8_t>({mine.begin(), mine.end()})), LoD());

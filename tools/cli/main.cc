@@ -1,14 +1,19 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <filesystem>
 #include <iostream>
 
 #include "loden/tools/cli/commands.h"
 
 int main(int argc, char** argv) {
   // `bazel run` starts programs elsewhere; paths should mean what they did in the user's shell.
+  // A script that it started passes the variable on, from wherever that script has gone.
   const char* folder = std::getenv("BUILD_WORKING_DIRECTORY");
-  if (folder != nullptr && chdir(folder) != 0) {
+  std::error_code ignored;
+  if (folder != nullptr &&
+      std::filesystem::current_path(ignored).string().contains("/loden.runfiles/") &&
+      chdir(folder) != 0) {
     std::cerr << "loden: cannot enter " << folder << '\n';
     return 1;
   }

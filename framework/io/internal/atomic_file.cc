@@ -6,6 +6,7 @@
 #include <atomic>
 #include <climits>
 #include <cstdio>
+#include <filesystem>
 #include <tuple>
 
 namespace loden::io {
@@ -17,11 +18,17 @@ std::string FolderOf(const std::string& path) {
   return slash == std::string::npos ? "./" : path.substr(0, slash + 1);
 }
 
-// The file that writing to the path would change or make. Loops have been ruled out.
+// Whether it names one of this process's descriptors, as /dev/stdout leads to.
+bool IsOwnDescriptor(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::equivalent(FolderOf(path), "/proc/self/fd", ignored);
+}
+
+// The file or descriptor that writing to the path would change or make. Loops have been ruled out.
 std::string FollowLinks(std::string path) {
   constexpr int kMostLinks = 40;
   char target[PATH_MAX];
-  for (int links = 0; links < kMostLinks; ++links) {
+  for (int links = 0; links < kMostLinks && !IsOwnDescriptor(path); ++links) {
     const ssize_t length = readlink(path.c_str(), target, sizeof(target));
     if (length <= 0) break;
     path = (target[0] == '/' ? "" : FolderOf(path)).append(target, length);
@@ -60,6 +67,13 @@ AtomicFile::AtomicFile(const std::string& path, DiskSync sync, bool try_nameless
     return;
   }
   if (is_link) path_ = FollowLinks(path);
+  if (is_link && exists && IsOwnDescriptor(path_)) {
+    // Whoever opened it has chosen where the bytes go, perhaps after others.
+    in_place_ = true;
+    file_ = Descriptor(fcntl(std::stoi(path_.substr(path_.rfind('/') + 1)), F_DUPFD_CLOEXEC, 0));
+    if (!file_.is_open()) ThrowSystemError("write");
+    return;
+  }
   if (exists) {
     // A rename would replace a file that was made read-only.
     if (faccessat(AT_FDCWD, path_.c_str(), W_OK, AT_EACCESS) != 0) ThrowSystemError("write");

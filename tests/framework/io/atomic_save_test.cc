@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -29,6 +30,14 @@ class AtomicSave : public testing::Test {
   const std::vector<NamedTensor> tensors_ = {{"a", RandomBits({300'000}, DataType::kInt8)},
                                              {"b", RandomBits({300'000}, DataType::kInt8)}};
 };
+
+TEST_F(AtomicSave, ARedirectedDescriptorIsWrittenWhereItStands) {
+  const int appending = open(path_.c_str(), O_WRONLY | O_APPEND);
+  Save(StrCat("/dev/fd/", appending));
+  close(appending);
+  Save(folder_ / "alone");
+  EXPECT_TRUE(BytesOf(path_) == "old" + BytesOf(folder_ / "alone"));
+}
 
 // To a writer, a limit on the size of files is a disk that fills up.
 TEST_F(AtomicSave, AFullDiskLeavesTheOldFile) {

@@ -31,7 +31,7 @@ cc_library(
 [
     cc_library(
         name = name,
-        srcs = glob(["lib/lib%s.*" % name], allow_empty = True),
+        srcs = glob(["lib/lib%s*" % name], allow_empty = True),
         deps = [":runtime"],
     )
     for name in ["cublas", "nccl"]
@@ -41,6 +41,7 @@ cc_library(
 _FILES = [
     "cu13/bin/cuobjdump",
     "cu13/lib/libcublas.so.13",
+    "cu13/lib/libcublasLt.so.13",
     "cu13/lib/libcudart.so.13",
     "nccl/include/nccl.h",
     "nccl/lib/libnccl.so.2",

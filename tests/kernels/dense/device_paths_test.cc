@@ -60,16 +60,18 @@ TEST_P(DevicePaths, SequencesOfEveryLength) {
       const DenseTensor dy = Numbers({lod.sequence_count(), width}, dtype);
       for (const Pool mode : {Pool::kSum, Pool::kMax}) {
         ExpectAsOnCpu(
-            ctx(), 0, [=](auto on, auto a) { return SequencePool(on, a, mode).values(); }, x);
+            ctx(), 0,
+            [=](const auto& on, const auto& a) { return SequencePool(on, a, mode).values(); }, x);
       }
       ExpectAsOnCpu(
           ctx(), 0,
-          [](auto on, auto slopes, auto a) {
+          [](const auto& on, const auto& slopes, const auto& a) {
             return SequencePoolGrad(on, slopes, a, Pool::kMin).values();
           },
           dy, x);
       ExpectAsOnCpu(
-          ctx(), tolerance, [](auto on, auto a) { return SequenceSoftmax(on, a).values(); }, x);
+          ctx(), tolerance,
+          [](const auto& on, const auto& a) { return SequenceSoftmax(on, a).values(); }, x);
     }
   }
 }
@@ -81,15 +83,20 @@ TEST_P(DevicePaths, RowsOfEveryShape) {
     const DenseTensor x = Numbers(shape, kFloat);
     for (const int64_t axis : {0, 1}) {
       SCOPED_TRACE(StrCat("axis ", axis, " of ", shape));
-      ExpectAsOnCpu(ctx(), 0, [=](auto on, auto a) { return Sum(on, a, axis); }, x);
-      ExpectAsOnCpu(ctx(), 0, [=](auto on, auto a) { return CumSum(on, a, axis); }, x);
-      ExpectAsOnCpu(ctx(), 0, [=](auto on, auto a) { return ArgMax(on, a, axis); }, x);
-      ExpectAsOnCpu(ctx(), 1e-5, [=](auto on, auto a) { return Softmax(on, a, axis); }, x);
+      ExpectAsOnCpu(ctx(), 0, [=](const auto& on, const auto& a) { return Sum(on, a, axis); }, x);
+      ExpectAsOnCpu(
+          ctx(), 0, [=](const auto& on, const auto& a) { return CumSum(on, a, axis); }, x);
+      ExpectAsOnCpu(
+          ctx(), 0, [=](const auto& on, const auto& a) { return ArgMax(on, a, axis); }, x);
+      ExpectAsOnCpu(
+          ctx(), 1e-5, [=](const auto& on, const auto& a) { return Softmax(on, a, axis); }, x);
     }
     SCOPED_TRACE(StrCat(shape));
     ExpectAsOnCpu(
-        ctx(), 0, [](auto on, auto a) { return std::get<2>(LayerNormGrad(on, a, a)); }, x);
-    ExpectAsOnCpu(ctx(), 0, [](auto on, auto a) { return Contiguous(on, a.Transpose()); }, x);
+        ctx(), 0,
+        [](const auto& on, const auto& a) { return std::get<2>(LayerNormGrad(on, a, a)); }, x);
+    ExpectAsOnCpu(
+        ctx(), 0, [](const auto& on, const auto& a) { return Contiguous(on, a.Transpose()); }, x);
   }
 }
 
@@ -100,11 +107,14 @@ TEST_P(DevicePaths, RanksFewOrManyOfShortOrLongRuns) {
       SCOPED_TRACE(StrCat(k, " of ", dtype));
       for (const Shape& shape : {Shape{3, 100}, Shape{200, 600}, Shape{3, 20'000}, Shape{50'000}}) {
         ExpectAsOnCpu(
-            ctx(), 0, [=](auto on, auto a) { return std::get<1>(TopK(on, a, k)); },
+            ctx(), 0, [=](const auto& on, const auto& a) { return std::get<1>(TopK(on, a, k)); },
             Numbers(shape, dtype, -2000, 2000));
       }
       ExpectAsOnCpu(
-          ctx(), 0, [=](auto on, auto a) { return std::get<1>(SequenceTopK(on, a, k)).values(); },
+          ctx(), 0,
+          [=](const auto& on, const auto& a) {
+            return std::get<1>(SequenceTopK(on, a, k)).values();
+          },
           LoDTensor(Numbers({lod.row_count(), 2}, dtype, -2000, 2000), lod));
     }
   }
@@ -113,10 +123,16 @@ TEST_P(DevicePaths, RanksFewOrManyOfShortOrLongRuns) {
 TEST_P(DevicePaths, MultipliesBatchesOfSingleRowsInAnyLayout) {
   const DenseTensor b = Numbers({256, 8}, kFloat);
   ExpectAsOnCpu(
-      ctx(), 0, [](auto on, auto x, auto y) { return MatMul(on, x.BroadcastTo({4, 1, 256}), y); },
+      ctx(), 0,
+      [](const auto& on, const auto& x, const auto& y) {
+        return MatMul(on, x.BroadcastTo({4, 1, 256}), y);
+      },
       Numbers({1, 1, 256}, kFloat), b);
   ExpectAsOnCpu(
-      ctx(), 0, [](auto on, auto x, auto y) { return MatMul(on, x.Slice(2, 0, 512, 2), y); },
+      ctx(), 0,
+      [](const auto& on, const auto& x, const auto& y) {
+        return MatMul(on, x.Slice(2, 0, 512, 2), y);
+      },
       Numbers({4, 1, 512}, kFloat), b);
 }
 
@@ -132,7 +148,9 @@ TEST_P(DevicePaths, ScattersRareAndCommonIndices) {
         SCOPED_TRACE(StrCat(count, " rows of ", width, " into ", height));
         ExpectAsOnCpu(
             ctx(), 0,
-            [](auto on, auto x, auto ids, auto rows) { return ScatterAdd(on, x, ids, rows); },
+            [](const auto& on, const auto& x, const auto& ids, const auto& rows) {
+              return ScatterAdd(on, x, ids, rows);
+            },
             Numbers({height, width}, kFloat),
             Numbers({count}, DataType::kInt64, 0, static_cast<double>(height) - 0.5),
             Numbers({count, width}, kFloat));

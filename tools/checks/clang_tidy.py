@@ -91,6 +91,8 @@ def _worth_running(commands: list[Command]) -> list[Command]:
         if command.file.suffix == ".cc"
         for header in _inputs(command.file)[1:]
     }
+    # A header of a cuda/ folder has only a CUDA command, even if g++ compiles its includers.
+    included |= {(header, True) for header, _ in included if header not in on_host}
     return [command for command in commands if (command.file, command.cuda) not in included]
 
 

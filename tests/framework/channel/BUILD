@@ -23,6 +23,7 @@ loden_library(
 loden_test(
     name = "channel_test",
     size = "medium",
+    timeout = "long",  # Under TSan it takes minutes.
     srcs = [
         "listener_test.cc",
         "opening_test.cc",
